@@ -16,6 +16,9 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
+	"github.com/addon-scheduler/addon-scheduler/internal/plan"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
 )
@@ -56,7 +59,7 @@ func (r result) want(t *testing.T, code int, texts ...string) {
 	}
 }
 
-func decodeJSON[T plan | checkup](t *testing.T, r result) (report T) {
+func decodeJSON[T plan.Plan | diagnose.Checkup](t *testing.T, r result) (report T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(r.stdout), &report); err != nil {
 		t.Fatalf("%v in %s%s", err, r.stdout, r.stderr)
@@ -131,13 +134,13 @@ func TestClusterTextStaysText(t *testing.T) {
 			t.Errorf("%q printed:\n%q", args, output)
 		}
 	}
-	if got := decodeJSON[checkup](t, run(t, "", "doctor", "-o=json", cluster)).Pending[0].Namespace; got != hostile {
+	if got := decodeJSON[diagnose.Checkup](t, run(t, "", "doctor", "-o=json", cluster)).Pending[0].Namespace; got != hostile {
 		t.Errorf("JSON reads back as %q", got)
 	}
 
-	words := []string{"plain", "", "two words", "it's", "$HOME", "`id`", `back\slash`, "*"}
-	echoed, err := exec.Command("sh", "-c", `printf '%s\n' `+shell(words...)).Output()
-	if want := strings.Join(words, "\n") + "\n"; err != nil || string(echoed) != want {
+	awkward := []string{"plain", "", "two words", "it's", "$HOME", "`id`", `back\slash`, "*"}
+	echoed, err := exec.Command("sh", "-c", `printf '%s\n' `+words.Shell(awkward...)).Output()
+	if want := strings.Join(awkward, "\n") + "\n"; err != nil || string(echoed) != want {
 		t.Errorf("a shell read %q, %v; want %q", echoed, err, want)
 	}
 }

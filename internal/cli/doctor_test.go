@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 )
 
@@ -74,7 +75,7 @@ func TestDoctor(t *testing.T) {
 			cluster := "--cluster=" + file(t, tc.cluster...)
 			run(t, "", "doctor", cluster).want(t, tc.code, tc.want...)
 			asJSON := run(t, "", "doctor", cluster, "-o=json")
-			if report := decodeJSON[checkup](t, asJSON); asJSON.code != tc.code || report.hasFindings() != (tc.code == exitFindings) {
+			if report := decodeJSON[diagnose.Checkup](t, asJSON); asJSON.code != tc.code || report.HasFindings() != (tc.code == exitFindings) {
 				t.Errorf("exit code %d with %s", asJSON.code, asJSON.stdout)
 			}
 		})

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/plan"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
 )
@@ -127,7 +128,7 @@ func TestPlanSaysWhatItIgnoredOrCannotKnow(t *testing.T) {
 func TestPlanJSON(t *testing.T) {
 	got := run(t, "", "plan", "-o=json", "--cluster", file(t, fixture.System("sys")), "-f", file(t, fixture.Pod("apps", "app").Marked().CPU("3").Deployment(2)))
 	got.want(t, exitFindings, `"namespace": "apps",`, `"kind": "Deployment",`, `"workload": "app",`, `"node": "sys",`, `"pool": "system",`)
-	if pods := decodeJSON[plan](t, got).Pods; len(pods) != 2 || pods[0].Today.Node != "" || pods[1].Node != "" || pods[1].Pool != "" {
+	if pods := decodeJSON[plan.Plan](t, got).Pods; len(pods) != 2 || pods[0].Today.Node != "" || pods[1].Node != "" || pods[1].Pool != "" {
 		t.Errorf("got %s", got.stdout)
 	}
 	run(t, "", "plan", "-o=json", "--cluster", file(t, fixture.System("sys")), "-f", file(t, fixture.Namespace("apps"))).want(t, exitOK, `"pods": []`)

@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
 const (
@@ -25,12 +27,6 @@ const (
 	// maxObjectBytes is ten times what the API server accepts.
 	maxObjectBytes = 32 << 20
 )
-
-// workloadVersions is the one apiVersion under which each kind that makes pods is served.
-var workloadVersions = map[string]string{
-	"Pod": "v1", "ReplicationController": "v1", "Job": "batch/v1", "CronJob": "batch/v1",
-	"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1",
-}
 
 // namespacedKinds is those that belong in a namespace, among the other kinds that matter here.
 var namespacedKinds = []string{"PersistentVolumeClaim", "LimitRange", "ConfigMap", "Lease"}
@@ -67,7 +63,7 @@ func (d *decoder) flush() error {
 		}
 		for _, object := range result.objects {
 			kind := object.GetObjectKind().GroupVersionKind().Kind
-			if replaced := d.set.Add(object); replaced && d.Strict && workloadVersions[kind] != "" {
+			if replaced := d.set.Add(object); replaced && d.Strict && workload.IsKind(kind) {
 				d.set.Notes = append(d.set.Notes, fmt.Sprintf("%s %s/%s is given again in %s, %s. Only that one counts.", kind, object.GetNamespace(), object.GetName(), d.source, d.batch[i]))
 			}
 		}
@@ -148,7 +144,7 @@ func (d *decoder) decodeJSON(text []byte, implied metav1.TypeMeta, into *decoded
 	if err != nil {
 		return fmt.Errorf("%s: %w", strings.TrimSpace(kind.Kind+" "+object.GetName()), err)
 	}
-	isWorkload := isBuiltIn && workloadVersions[kind.Kind] != ""
+	isWorkload := isBuiltIn && workload.IsKind(kind.Kind)
 	if (isWorkload || kind.Kind == "Node") && object.GetName() == "" && object.GetGenerateName() == "" {
 		return fmt.Errorf("the %s has no metadata.name", kind.Kind)
 	}
@@ -187,7 +183,8 @@ func BuiltInGroup(group string) bool {
 // checkWorkloadVersion keeps a workload that no cluster would accept from passing as a custom
 // resource.
 func checkWorkloadVersion(kind schema.GroupVersionKind) error {
-	for name, apiVersion := range workloadVersions {
+	for _, served := range workload.Kinds {
+		name, apiVersion := served.Name, served.APIVersion
 		if strings.EqualFold(kind.Kind, name) && BuiltInGroup(kind.Group) && kind != schema.FromAPIVersionAndKind(apiVersion, name) {
 			return fmt.Errorf("clusters do not serve %s %s: write apiVersion %s and kind %s", kind.GroupVersion(), kind.Kind, apiVersion, name)
 		}

@@ -27,6 +27,7 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/pending"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/rescue"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
@@ -186,4 +187,13 @@ func (f repeatable) RunScorePlugins(ctx context.Context, state fwk.CycleState, p
 		scores[i].Randomizer = int(crc32.ChecksumIEEE([]byte(scores[i].Name)))
 	}
 	return scores, status
+}
+
+// SchedulerMeantBy returns the scheduler that an unknown name was probably meant to be, or "".
+func (c *Cluster) SchedulerMeantBy(name string) string {
+	known := c.SchedulerNames()
+	if i := slices.IndexFunc(known, func(k string) bool { return words.Similar(name, k) }); i >= 0 && !slices.Contains(known, name) {
+		return known[i]
+	}
+	return ""
 }

@@ -1,4 +1,4 @@
-package cli
+package plan
 
 import (
 	"fmt"
@@ -11,12 +11,14 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
 const maxPlannedPods = 150_000
 
-type workloads map[simulate.Workload]bool
+type workloads map[workload.Ref]bool
 
 // control reports whether one of the workloads creates the object.
 func (w workloads) control(object objects.Object) bool {
@@ -25,34 +27,34 @@ func (w workloads) control(object objects.Object) bool {
 		return false
 	}
 	pod, isPod := object.(*v1.Pod)
-	return w[simulate.Workload{Namespace: object.GetNamespace(), Kind: owner.Kind, Name: owner.Name}] || isPod && w[simulate.WorkloadOf(pod)]
+	return w[workload.Ref{Namespace: object.GetNamespace(), Kind: owner.Kind, Name: owner.Name}] || isPod && w[workload.Of(pod)]
 }
 
 // hold reports whether the pod is one of the workloads, or belongs to one.
 func (w workloads) hold(pod *v1.Pod) bool {
-	return w[simulate.Workload{Namespace: pod.Namespace, Kind: "Pod", Name: pod.Name}] || w.control(pod)
+	return w[workload.Ref{Namespace: pod.Namespace, Kind: "Pod", Name: pod.Name}] || w.control(pod)
 }
 
 // addManifests applies the files to the cluster: workloads become pods, and the rest is added.
-func (p *plan) addManifests(manifests *objects.Set) error {
+func (p *Plan) addManifests(manifests *objects.Set) error {
 	for _, object := range manifests.Items() {
-		if workload, isOne := simulate.AsWorkload(object); isOne {
-			p.replaced[workload] = true
+		if ref, isOne := workload.RefTo(object); isOne {
+			p.replaced[ref] = true
 		}
 	}
-	nodes, running := objects.All[*v1.Node](p.source.Set), p.source.runningPods()
+	nodes, running := objects.All[*v1.Node](p.source.Set), p.source.RunningPods()
 	var customKinds []string
 	for _, object := range manifests.Items() {
 		// The output of kubectl get all has a Deployment's ReplicaSets and pods beside it.
-		if workload, isOne := simulate.AsWorkload(object); isOne && !p.replaced.control(object) {
-			if err := p.addWorkload(object, nodes, running[workload]); err != nil {
+		if ref, isOne := workload.RefTo(object); isOne && !p.replaced.control(object) {
+			if err := p.addWorkload(object, nodes, running[ref]); err != nil {
 				return err
 			}
 		}
 		switch object := object.(type) {
 		case *metav1.PartialObjectMetadata:
 			if group := object.GroupVersionKind().Group; !objects.BuiltInGroup(group) || strings.HasPrefix(group, "gateway.") {
-				customKinds = appendNew(customKinds, object.Kind)
+				customKinds = words.AppendNew(customKinds, object.Kind)
 			}
 		case *v1.Namespace:
 			p.labelNamespace(object.Name, object.Labels)
@@ -66,49 +68,49 @@ func (p *plan) addManifests(manifests *objects.Set) error {
 		}
 	}
 	if len(customKinds) > 0 {
-		p.Notes = append(p.Notes, "Pods that an operator will create for these custom resources are unknown: "+some(customKinds)+".")
+		p.Notes = append(p.Notes, "Pods that an operator will create for these custom resources are unknown: "+words.Some(customKinds)+".")
 	}
 	return nil
 }
 
-func (p *plan) addWorkload(object objects.Object, nodes []*v1.Node, running int) error {
-	workload, pods, err := simulate.Expand(object, nodes)
+func (p *Plan) addWorkload(object objects.Object, nodes []*v1.Node, running int) error {
+	ref, pods, err := workload.Expand(object, nodes)
 	if err != nil {
 		return err
 	}
 	if len(p.Pods)+len(pods) > maxPlannedPods {
-		return fmt.Errorf("%s takes the plan past the limit of %d pods", workload, maxPlannedPods)
+		return fmt.Errorf("%s takes the plan past the limit of %d pods", ref, maxPlannedPods)
 	}
-	name := workload.Namespace + "/" + workload.String()
+	name := ref.Namespace + "/" + ref.String()
 	switch {
 	case len(pods) > 0:
 		if err := simulate.Validate(pods[0]); err != nil {
 			return fmt.Errorf("the API server would refuse the pods of %s: %w", name, err)
 		}
-	case workload.Kind == "DaemonSet":
+	case ref.Kind == "DaemonSet":
 		p.Warnings = append(p.Warnings, name+" would run on no node. DaemonSets are never add-ons, and need their own tolerations.")
 	default:
 		p.Notes = append(p.Notes, name+" asks for no pods, or is suspended.")
 	}
 	if running > len(pods) {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s has %s running, and only %d in this plan.", name, count(running, "pod"), len(pods)))
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s has %s running, and only %d in this plan.", name, words.Count(running, "pod"), len(pods)))
 	}
 	for _, pod := range pods {
-		p.Pods = append(p.Pods, newPlannedPod(workload, pod))
+		p.Pods = append(p.Pods, newPod(ref, pod))
 	}
 	return nil
 }
 
-func (p *plan) markNamespaces(marks []string) {
+func (p *Plan) markNamespaces(marks []string) {
 	for _, name := range marks {
 		p.labelNamespace(name, labels.Set{v1alpha1.AddonLabel: "true"})
-		if len(p.Taints) == 0 && !slices.ContainsFunc(p.Pods, func(pod *plannedPod) bool { return pod.Namespace == name }) {
+		if len(p.Taints) == 0 && !slices.ContainsFunc(p.Pods, func(pod *Pod) bool { return pod.Namespace == name }) {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("No planned pod is in namespace %s. Objects that name no namespace take that of -n.", name))
 		}
 	}
 }
 
-func (p *plan) labelNamespace(name string, more labels.Set) {
+func (p *Plan) labelNamespace(name string, more labels.Set) {
 	namespace := p.source.Namespace(name)
 	namespace.Labels = labels.Merge(namespace.Labels, more)
 	namespace.Labels[v1.LabelMetadataName] = name

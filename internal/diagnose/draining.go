@@ -1,4 +1,4 @@
-package cli
+package diagnose
 
 import (
 	"cmp"
@@ -20,15 +20,17 @@ import (
 // stuckAfter is cluster-autoscaler's default for the longest graceful termination.
 const stuckAfter = 10 * time.Minute
 
-type drainingNode struct {
+// DrainingNode is a node whose drain is stuck.
+type DrainingNode struct {
 	Name   string           `json:"name"`
 	Pool   string           `json:"pool"`
 	Since  time.Time        `json:"since"`
 	Age    string           `json:"age"`
-	HeldBy []terminatingPod `json:"heldBy"`
+	HeldBy []TerminatingPod `json:"heldBy"`
 }
 
-type terminatingPod struct {
+// TerminatingPod holds a drain up.
+type TerminatingPod struct {
 	Namespace          string `json:"namespace"`
 	Name               string `json:"name"`
 	GracePeriodSeconds int64  `json:"gracePeriodSeconds"`
@@ -40,7 +42,7 @@ func gracePeriod(pod *v1.Pod) time.Duration {
 }
 
 // findDrainingNodes lists the nodes whose drain has taken too long, or whose pods' grace periods say it will.
-func (c *checkup) findDrainingNodes(now time.Time) {
+func (c *Checkup) findDrainingNodes(now time.Time) {
 	terminating := map[string][]*v1.Pod{}
 	for _, pod := range objects.All[*v1.Pod](c.source.Set) {
 		if pod.DeletionTimestamp != nil && simulate.Running(pod) {
@@ -54,14 +56,14 @@ func (c *checkup) findDrainingNodes(now time.Time) {
 			now.Sub(since) < stuckAfter && !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return gracePeriod(pod) > stuckAfter }) {
 			continue
 		}
-		found := drainingNode{Name: node.Name, Pool: c.cluster.PoolOf(node.Name), Since: since.UTC(), Age: duration.HumanDuration(max(0, now.Sub(since))), HeldBy: []terminatingPod{}}
+		found := DrainingNode{Name: node.Name, Pool: c.cluster.PoolOf(node.Name), Since: since.UTC(), Age: duration.HumanDuration(max(0, now.Sub(since))), HeldBy: []TerminatingPod{}}
 		for _, pod := range pods {
-			found.HeldBy = append(found.HeldBy, terminatingPod{Namespace: pod.Namespace, Name: pod.Name, GracePeriodSeconds: int64(gracePeriod(pod).Seconds())})
+			found.HeldBy = append(found.HeldBy, TerminatingPod{Namespace: pod.Namespace, Name: pod.Name, GracePeriodSeconds: int64(gracePeriod(pod).Seconds())})
 		}
-		slices.SortStableFunc(found.HeldBy, func(a, b terminatingPod) int { return cmp.Compare(b.GracePeriodSeconds, a.GracePeriodSeconds) })
+		slices.SortStableFunc(found.HeldBy, func(a, b TerminatingPod) int { return cmp.Compare(b.GracePeriodSeconds, a.GracePeriodSeconds) })
 		c.Draining = append(c.Draining, found)
 	}
-	slices.SortStableFunc(c.Draining, func(a, b drainingNode) int { return a.Since.Compare(b.Since) })
+	slices.SortStableFunc(c.Draining, func(a, b DrainingNode) int { return a.Since.Compare(b.Since) })
 }
 
 // drainStart goes by an autoscaler's taint, else by the deletion of the node, as with Karpenter, or

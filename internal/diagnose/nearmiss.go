@@ -1,23 +1,22 @@
-package cli
+package diagnose
 
 import (
 	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
-func (e *explanation) findNearMisses() {
-	add := func(text string) { e.nearMisses = appendNew(e.nearMisses, text) }
-	if name := e.candidate.Spec.SchedulerName; misspeltScheduler(e.cluster, name) != "" {
-		add(fmt.Sprintf("No scheduler is named %s; is it %s?", name, misspeltScheduler(e.cluster, name)))
+func (e *Explanation) findNearMisses() {
+	add := func(text string) { e.NearMisses = words.AppendNew(e.NearMisses, text) }
+	if name := e.candidate.Spec.SchedulerName; e.cluster.SchedulerMeantBy(name) != "" {
+		add(fmt.Sprintf("No scheduler is named %s; is it %s?", name, e.cluster.SchedulerMeantBy(name)))
 	}
 	if miss := missedMark(e.pod.Labels); miss != "" && e.rule == nil {
 		add("The pod " + miss)
@@ -44,7 +43,7 @@ func (e *explanation) findNearMisses() {
 func missedMark(labels map[string]string) string {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		value := labels[key]
-		if key == v1alpha1.AddonLabel && value != "true" && value != "false" || key != v1alpha1.AddonLabel && similar(key, v1alpha1.AddonLabel) {
+		if key == v1alpha1.AddonLabel && value != "true" && value != "false" || key != v1alpha1.AddonLabel && words.Similar(key, v1alpha1.AddonLabel) {
 			return fmt.Sprintf("has the label %s=%s, but only %s=true marks.", key, value, v1alpha1.AddonLabel)
 		}
 	}
@@ -52,9 +51,9 @@ func missedMark(labels map[string]string) string {
 }
 
 // missedTaint says how a toleration that was meant for a taint fails to match it, if it was.
-func (e *explanation) missedTaint(toleration v1.Toleration, taint v1.Taint) string {
+func (e *Explanation) missedTaint(toleration v1.Toleration, taint v1.Taint) string {
 	switch {
-	case !similar(toleration.Key, taint.Key) || taints.GoingAway(toleration.Key):
+	case !words.Similar(toleration.Key, taint.Key) || taints.GoingAway(toleration.Key):
 		return ""
 	case toleration.Key == taint.Key && toleration.Effect != "" && toleration.Effect != taint.Effect && (toleration.Operator == v1.TolerationOpExists || toleration.Value == taint.Value):
 		return "the effect differs"
@@ -66,7 +65,7 @@ func (e *explanation) missedTaint(toleration v1.Toleration, taint v1.Taint) stri
 	return "the value differs"
 }
 
-func (e *explanation) opensSomeNode(toleration v1.Toleration) bool {
+func (e *Explanation) opensSomeNode(toleration v1.Toleration) bool {
 	tolerance := taints.Tolerance{Own: []v1.Toleration{toleration}}
 	return slices.ContainsFunc(e.cluster.Nodes, func(node *v1.Node) bool {
 		return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return tolerance.Tolerates(&taint) })
@@ -76,37 +75,4 @@ func (e *explanation) opensSomeNode(toleration v1.Toleration) bool {
 func validOperator(toleration v1.Toleration) bool {
 	return slices.Contains([]v1.TolerationOperator{v1.TolerationOpEqual, v1.TolerationOpExists, v1.TolerationOpLt, v1.TolerationOpGt},
 		cmp.Or(toleration.Operator, v1.TolerationOpEqual))
-}
-
-// misspeltScheduler returns the scheduler that an unknown name was probably meant to be, or "".
-func misspeltScheduler(cluster *simulate.Cluster, name string) string {
-	known := cluster.SchedulerNames()
-	if i := slices.IndexFunc(known, func(k string) bool { return similar(name, k) }); i >= 0 && !slices.Contains(known, name) {
-		return known[i]
-	}
-	return ""
-}
-
-// similar allows any difference of case, and one slip in five letters up to two.
-func similar(a, b string) bool {
-	a, b = strings.ToLower(a), strings.ToLower(b)
-	slips := min(2, len(b)/5)
-	if max(len(a)-len(b), len(b)-len(a)) > slips {
-		return false
-	}
-	distances := make([]int, len(b)+1) // one row of the Levenshtein table
-	for j := range distances {
-		distances[j] = j
-	}
-	for i := range len(a) {
-		diagonal := distances[0]
-		distances[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal = 1 + min(diagonal, distances[j], distances[j+1])
-			}
-			distances[j+1], diagonal = diagonal, distances[j+1]
-		}
-	}
-	return distances[len(b)] <= slips
 }

@@ -1,4 +1,4 @@
-package cli
+package plan
 
 import (
 	"context"
@@ -7,14 +7,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
 // findNamespacesToMark looks for marks that leave fewer pods Pending. A mark moves a namespace's other
 // pods too, which may then take the room, so the whole plan is run again with those that look promising.
-func (p *plan) findNamespacesToMark(ctx context.Context, with *simulate.Cluster) error {
+func (p *Plan) findNamespacesToMark(ctx context.Context, with *simulate.Cluster) error {
 	var marks []string
-	pendingNow := tally{}
+	pendingNow := words.Tally{}
 	for _, planned := range p.Pods {
 		if planned.Node != "" {
 			continue
@@ -39,7 +40,7 @@ func (p *plan) findNamespacesToMark(ctx context.Context, with *simulate.Cluster)
 		}
 		tried := len(marks)
 		if marks = slices.DeleteFunc(marks, func(name string) bool { return pendingThen[name] >= pendingNow[name] }); len(marks) == tried {
-			p.MarkNamespaces, p.pendingAfterMarks = marks, pendingThen.total()
+			p.MarkNamespaces, p.PendingAfterMarks = marks, pendingThen.Total()
 			break
 		}
 	}
@@ -47,7 +48,7 @@ func (p *plan) findNamespacesToMark(ctx context.Context, with *simulate.Cluster)
 }
 
 // pendingWith counts, by namespace, the pods that stay Pending if these namespaces are marked too.
-func (p *plan) pendingWith(ctx context.Context, marks []string) (tally, error) {
+func (p *Plan) pendingWith(ctx context.Context, marks []string) (words.Tally, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, name := range marks {
@@ -60,7 +61,7 @@ func (p *plan) pendingWith(ctx context.Context, marks []string) (tally, error) {
 	if err != nil {
 		return nil, err
 	}
-	pending := tally{}
+	pending := words.Tally{}
 	for _, planned := range p.Pods {
 		result, _, err := p.placeOne(ctx, cluster, cluster.Try, planned)
 		if err != nil {

@@ -1,4 +1,4 @@
-package cli
+package plan
 
 import (
 	"fmt"
@@ -7,14 +7,15 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/cli/taintflag"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
 // applyTaints taints the nodes, and returns the new taints of each.
-func (p *plan) applyTaints(newTaints []taintflag.Value) (map[string][]v1.Taint, error) {
+func (p *Plan) applyTaints(newTaints []NewTaint) (map[string][]v1.Taint, error) {
 	added := map[string][]v1.Taint{}
 	for _, t := range newTaints {
 		matched := 0
@@ -28,16 +29,16 @@ func (p *plan) applyTaints(newTaints []taintflag.Value) (map[string][]v1.Taint, 
 		if matched == 0 {
 			return nil, fmt.Errorf("--taint: no node matches the selector %s", t.Selector)
 		}
-		p.Taints = append(p.Taints, assumedTaint{Taint: t.Taint.ToString(), Selector: t.Selector.String(), Nodes: matched})
+		p.Taints = append(p.Taints, AssumedTaint{Taint: t.Taint.ToString(), Selector: t.Selector.String(), Nodes: matched})
 	}
 	return added, nil
 }
 
 // addDisplaced plans the replacements of the running pods that do not tolerate a new taint: at once
 // for those it evicts, and at their next restart for the rest.
-func (p *plan) addDisplaced(added map[string][]v1.Taint) {
+func (p *Plan) addDisplaced(added map[string][]v1.Taint) {
 	for _, pod := range objects.All[*v1.Pod](p.source.Set) {
-		workload := simulate.WorkloadOf(pod)
+		ref := workload.Of(pod)
 		_, isMirror := pod.Annotations[v1.MirrorPodAnnotationKey]
 		if !simulate.Running(pod) || pod.DeletionTimestamp != nil || isMirror {
 			continue
@@ -47,11 +48,11 @@ func (p *plan) addDisplaced(added map[string][]v1.Taint) {
 		switch {
 		case p.replaced.hold(pod):
 			if evicted {
-				p.evictsReplaced = true
-				p.Warnings = appendNew(p.Warnings, fmt.Sprintf("The taint evicts running pods of %s/%s. The table has only those that -f puts in their place.", pod.Namespace, workload))
+				p.EvictsReplaced = true
+				p.Warnings = words.AppendNew(p.Warnings, fmt.Sprintf("The taint evicts running pods of %s/%s. The table has only those that -f puts in their place.", pod.Namespace, ref))
 			}
-		case evicted || workload.Kind != "Pod" && tolerance.Blocking(added[pod.Spec.NodeName]) != nil:
-			planned := newPlannedPod(workload, simulate.Replacement(pod))
+		case evicted || ref.Kind != "Pod" && tolerance.Blocking(added[pod.Spec.NodeName]) != nil:
+			planned := newPod(ref, workload.Replacement(pod))
 			planned.running, planned.RunningOn, planned.Evicted = pod, pod.Spec.NodeName, evicted
 			p.Pods = append(p.Pods, planned)
 		}

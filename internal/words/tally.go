@@ -1,4 +1,5 @@
-package cli
+// Package words puts lists, counts and commands into the words of a report.
+package words
 
 import (
 	"cmp"
@@ -8,15 +9,16 @@ import (
 	"strings"
 )
 
-// tally counts texts, so that 5,000 nodes fit in a line.
-type tally map[string]int
+// Tally counts texts, so that 5,000 nodes fit in a line.
+type Tally map[string]int
 
 // commonest returns the texts, most frequent first.
-func (t tally) commonest() []string {
+func (t Tally) commonest() []string {
 	return slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(t[b]-t[a], cmp.Compare(a, b)) })
 }
 
-func (t tally) total() (sum int) {
+// Total adds the counts up.
+func (t Tally) Total() (sum int) {
 	for _, n := range t {
 		sum += n
 	}
@@ -24,16 +26,16 @@ func (t tally) total() (sum int) {
 }
 
 // String reads "system (2), spot (1)".
-func (t tally) String() string {
+func (t Tally) String() string {
 	var parts []string
 	for _, text := range t.commonest() {
 		parts = append(parts, fmt.Sprintf("%s (%d)", text, t[text]))
 	}
-	return some(parts)
+	return Some(parts)
 }
 
-// some lists the first few items.
-func some(items []string) string {
+// Some lists the first few items.
+func Some(items []string) string {
 	const shown = 4
 	switch {
 	case len(items) == 0:
@@ -44,15 +46,16 @@ func some(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-func count(n int, noun string) string {
+// Count reads "1 pod" or "2 pods".
+func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// appendNew appends the items that the list does not have yet.
-func appendNew(list []string, items ...string) []string {
+// AppendNew appends the items that the list does not have yet.
+func AppendNew(list []string, items ...string) []string {
 	for _, item := range items {
 		if !slices.Contains(list, item) {
 			list = append(list, item)

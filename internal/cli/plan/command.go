@@ -1,4 +1,5 @@
-package cli
+// Package plan is kubectl addons plan.
+package plan
 
 import (
 	"context"
@@ -9,17 +10,20 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/taintflag"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/plan"
 )
 
-type planOptions struct {
-	*options
+type options struct {
+	*command.Options
 	files, marks, taints []string
 }
 
-func (o *options) planCommand() *cobra.Command {
-	p := &planOptions{options: o}
+// NewCommand returns the verb.
+func NewCommand(o *command.Options) *cobra.Command {
+	p := &options{Options: o}
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show where workloads would go, today and with addon-scheduler",
@@ -31,71 +35,43 @@ func (o *options) planCommand() *cobra.Command {
 	cmd.Flags().StringArrayVarP(&p.files, "filename", "f", nil, "A `file` of workloads, a directory of them, or - for standard input. Repeatable.")
 	cmd.Flags().StringSliceVar(&p.marks, "mark-namespace", nil, "Assume that this `namespace` has the add-on label. Repeatable.")
 	cmd.Flags().StringArrayVar(&p.taints, "taint", nil, "Assume a taint on the nodes that a label selector matches, as `SELECTOR:KEY[=VALUE]:EFFECT`. Repeatable.")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("mark-namespace", o.completeNamespaces))
-	o.addOutputFlag(cmd)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("mark-namespace", o.CompleteNamespaces))
+	o.AddOutputFlag(cmd)
 	return cmd
 }
 
-func (p *planOptions) run(ctx context.Context) error {
+func (p *options) run(ctx context.Context) error {
 	newTaints, err := p.checkFlags()
 	if err != nil {
 		return err
 	}
-	namespace, err := p.namespace()
+	namespace, err := p.Namespace()
 	if err != nil {
 		return err
 	}
-	manifests, err := objects.Files{Stdin: p.In, Namespace: namespace, Strict: true, Progress: p.progress}.Read(p.files)
+	manifests, err := objects.Files{Stdin: p.In, Namespace: namespace, Strict: true, Progress: p.Progress}.Read(p.files)
 	if err != nil {
 		return err
 	}
 	if len(p.files) > 0 && len(manifests.Items()) == 0 {
 		return errors.New("the -f input holds no objects; did the command that renders it fail?")
 	}
-	s, err := p.load(ctx)
+	s, err := p.Load(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.listRouting(ctx, s); err != nil {
-		return err
-	}
-
-	plan := &plan{Pods: []*plannedPod{}, source: s, replaced: workloads{}, progress: p.progress}
-	plan.Warnings = manifests.Notes
-	displaced, err := plan.applyTaints(newTaints)
+	made, err := plan.Make(ctx, s, plan.Request{Manifests: manifests, Taints: newTaints, Marks: p.marks, Progress: p.Progress})
 	if err != nil {
 		return err
 	}
-	if err := plan.addManifests(manifests); err != nil {
-		return err
-	}
-	plan.addDisplaced(displaced)
-	plan.admit()
-	today, err := plan.newCluster(ctx)
-	if err != nil {
-		return err
-	}
-	plan.markNamespaces(p.marks)
-	with, err := plan.newCluster(ctx)
-	if err != nil {
-		return err
-	}
-	if err := plan.place(ctx, today, with); err != nil {
-		return err
-	}
-	plan.addWarnings(with)
-	plan.addAssumptions()
-	if err := plan.findNamespacesToMark(ctx, with); err != nil {
-		return err
-	}
-	return p.deliver(plan)
+	return p.Deliver(report{made})
 }
 
-func (p *planOptions) checkFlags() ([]taintflag.Value, error) {
+func (p *options) checkFlags() ([]plan.NewTaint, error) {
 	if len(p.files) == 0 && len(p.taints) == 0 {
 		return nil, errors.New("nothing to plan: give -f, --taint or both")
 	}
-	if inputs := slices.Concat(p.files, p.clusterFiles); slices.Contains(inputs[slices.Index(inputs, "-")+1:], "-") {
+	if inputs := slices.Concat(p.files, p.ClusterFiles); slices.Contains(inputs[slices.Index(inputs, "-")+1:], "-") {
 		return nil, errors.New("standard input can be read only once")
 	}
 	for _, name := range p.marks {
@@ -103,13 +79,13 @@ func (p *planOptions) checkFlags() ([]taintflag.Value, error) {
 			return nil, fmt.Errorf("--mark-namespace %q: %s", name, problems[0])
 		}
 	}
-	var newTaints []taintflag.Value
+	var newTaints []plan.NewTaint
 	for _, text := range p.taints {
 		parsed, err := taintflag.Parse(text)
 		if err != nil {
 			return nil, fmt.Errorf("--taint %q: %w", text, err)
 		}
-		newTaints = append(newTaints, parsed)
+		newTaints = append(newTaints, plan.NewTaint(parsed))
 	}
 	return newTaints, nil
 }

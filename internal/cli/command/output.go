@@ -1,0 +1,62 @@
+package command
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
+)
+
+// ErrFindings ends a command whose report, already printed, has something to fix.
+var ErrFindings = errors.New("findings")
+
+// Report is the result of a command. Its exported fields are its JSON.
+type Report interface {
+	Print(*terminal.Page)
+	HasFindings() bool
+}
+
+// Deliver prints a report in the form that -o asks for.
+func (o *Options) Deliver(report Report) error {
+	page := terminal.NewPage(o.Out)
+	if o.output == "json" {
+		text, err := json.MarshalIndent(report, "", "  ")
+		if err != nil {
+			return err
+		}
+		page.WriteString(terminal.PrintableLines(string(text)) + "\n")
+	} else {
+		report.Print(page)
+	}
+	o.Progress("")
+	if _, err := page.WriteTo(o.Out); err != nil || !report.HasFindings() {
+		return err
+	}
+	return ErrFindings
+}
+
+// Progress says what the command is doing.
+func (o *Options) Progress(text string) { terminal.Status(o.ErrOut, text) }
+
+// outputFormat is the value of -o.
+type outputFormat string
+
+func (f *outputFormat) String() string { return string(*f) }
+
+func (f *outputFormat) Type() string { return "format" }
+
+func (f *outputFormat) Set(value string) error {
+	if value != "json" {
+		return errors.New("the one format is json")
+	}
+	*f = outputFormat(value)
+	return nil
+}
+
+// AddOutputFlag gives a command -o.
+func (o *Options) AddOutputFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(&o.output, "output", "o", "Print json instead of tables.")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json"}, cobra.ShellCompDirectiveNoFileComp)))
+}

@@ -1,0 +1,36 @@
+// Package doctor is kubectl addons doctor.
+package doctor
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
+	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
+)
+
+// NewCommand returns the verb.
+func NewCommand(o *command.Options) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check pools, the scheduler, Pending pods, DaemonSets and draining nodes",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), o) },
+	}
+	o.AddOutputFlag(cmd)
+	return cmd
+}
+
+func run(ctx context.Context, o *command.Options) error {
+	source, err := o.Load(ctx)
+	if err != nil {
+		return err
+	}
+	o.Progress("Examining the cluster")
+	checkup, err := diagnose.Check(ctx, source, o.Now)
+	if err != nil {
+		return err
+	}
+	return o.Deliver(report{checkup})
+}

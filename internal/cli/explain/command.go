@@ -1,0 +1,69 @@
+// Package explain is kubectl addons explain.
+package explain
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
+	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
+)
+
+// NewCommand returns the verb.
+func NewCommand(o *command.Options) *cobra.Command {
+	return &cobra.Command{
+		Use:               "explain NAME | KIND/NAME",
+		Short:             "Say why a pod is Pending, and give the smallest fix",
+		Example:           "  kubectl addons explain deploy/istiod -n istio-system",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: o.CompletePods,
+		RunE:              func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), o, args[0]) },
+	}
+}
+
+func run(ctx context.Context, o *command.Options, arg string) error {
+	namespace, err := o.Namespace()
+	if err != nil {
+		return err
+	}
+	target := workload.Ref{Namespace: namespace, Kind: "Pod", Name: arg}
+	if kindName, name, found := strings.Cut(arg, "/"); found {
+		kind, known := workload.KindCalled(kindName)
+		if !known {
+			return fmt.Errorf("cannot explain a %q: give a pod's name, or a workload such as deploy/NAME or job/NAME", kindName)
+		}
+		target.Kind, target.Name = kind.Name, name
+	}
+	source, err := o.Load(ctx)
+	if err != nil {
+		return err
+	}
+	explanation, err := diagnose.Explain(ctx, source, target)
+	if err != nil {
+		return err
+	}
+	return o.Deliver(report{explanation})
+}
+
+type report struct{ *diagnose.Explanation }
+
+// HasFindings is false because an explanation is an answer, whatever it says.
+func (report) HasFindings() bool { return false }
+
+func (e report) Print(out *terminal.Page) {
+	out.Table(e.Facts...)
+	out.Gap()
+	out.Table(e.Pools...)
+	out.List("Near misses", terminal.Yellow, e.NearMisses)
+	out.Section("Fix")
+	out.Line(e.Fix.Advice)
+	for _, line := range e.Fix.Paste {
+		out.Line("  " + line)
+	}
+	out.List("Notes", "", e.Notes)
+}

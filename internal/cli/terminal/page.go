@@ -1,0 +1,117 @@
+// Package terminal prints for a person, so that no text from a cluster or a file can drive the terminal.
+package terminal
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf16"
+
+	"golang.org/x/term"
+)
+
+// Yellow is the colour of warnings.
+const Yellow = "33"
+
+const bold = "1"
+
+// Page builds output. Every text passes through Printable.
+type Page struct {
+	bytes.Buffer
+	colour bool
+}
+
+// NewPage returns an empty Page that will be written to out.
+func NewPage(out io.Writer) *Page {
+	return &Page{colour: isTerminal(out) && os.Getenv("NO_COLOR") == ""}
+}
+
+// Line prints one line.
+func (p *Page) Line(text string) { p.WriteString(Printable(text) + "\n") }
+
+// Section starts a paragraph under a heading.
+func (p *Page) Section(heading string) {
+	p.Gap()
+	p.WriteString(p.paint(bold, heading) + "\n")
+}
+
+// Gap ends a paragraph.
+func (p *Page) Gap() {
+	if p.Len() > 0 {
+		p.WriteByte('\n')
+	}
+}
+
+// List prints a section of bullets, unless there is none.
+func (p *Page) List(heading, colour string, items []string) {
+	if len(items) > 0 {
+		p.Section(heading)
+	}
+	for _, item := range items {
+		p.WriteString(p.paint(colour, "- "+item) + "\n")
+	}
+}
+
+// Table prints rows in aligned columns.
+func (p *Page) Table(rows ...[]string) {
+	var aligned bytes.Buffer
+	writer := tabwriter.NewWriter(&aligned, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = Printable(cell)
+		}
+		fmt.Fprintln(writer, strings.Join(cells, "\t"))
+	}
+	_ = writer.Flush() // a Buffer cannot fail
+	for line := range strings.Lines(aligned.String()) {
+		p.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+}
+
+func (p *Page) paint(colour, text string) string {
+	if !p.colour || colour == "" {
+		return Printable(text)
+	}
+	return "\x1b[" + colour + "m" + Printable(text) + "\x1b[0m"
+}
+
+// Status replaces the status line, on a terminal only.
+func Status(w io.Writer, text string) {
+	if isTerminal(w) {
+		fmt.Fprint(w, "\r\x1b[K", Printable(text))
+	}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Printable writes control and formatting characters as \uXXXX, which JSON reads back unchanged.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}
+
+// PrintableLines is Printable, but keeps line breaks.
+func PrintableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i := range lines {
+		lines[i] = Printable(lines[i])
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,40 @@
+package diagnose
+
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
+)
+
+const riskSpot, riskDraining = "spot", "draining"
+
+// AddonsAtRisk run on nodes that may go away.
+type AddonsAtRisk struct {
+	PodGroup
+	Risk string `json:"risk"`
+}
+
+// findAddonsAtRisk also returns how many add-ons run in each pool.
+func (c *Checkup) findAddonsAtRisk() words.Tally {
+	byPool := words.Tally{}
+	groupPods(objects.All[*v1.Pod](c.source.Set), func(pod *v1.Pod) string {
+		node := c.cluster.Node(pod.Spec.NodeName)
+		if node == nil || !simulate.Running(pod) || c.cluster.RuleFor(pod) == nil {
+			return ""
+		}
+		pool := c.cluster.PoolOf(node.Name)
+		byPool[pool]++
+		switch {
+		case taints.Draining(node):
+			return riskDraining
+		case pool == v1alpha1.PoolSpot:
+			return riskSpot
+		}
+		return ""
+	}, func(group PodGroup, risk string, _ *v1.Pod) { c.AtRisk = append(c.AtRisk, AddonsAtRisk{group, risk}) })
+	return byPool
+}

@@ -1,0 +1,58 @@
+// Package inventory reads a cluster, live or from files, and finds how addon-scheduler is installed in it.
+package inventory
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
+)
+
+// installName is the name that the chart gives its objects.
+const installName = config.SchedulerName
+
+// Inventory is a cluster as read.
+type Inventory struct {
+	request Request
+	*objects.Set
+	Config *schedulerconfig.KubeSchedulerConfiguration
+	// ConfigOrigin says where Config came from.
+	ConfigOrigin string
+
+	// availability holds the lists asked of a live cluster.
+	availability map[string]objects.Availability
+	// deployment is addon-scheduler's, if it was found.
+	deployment *appsv1.Deployment
+}
+
+// Live reports whether the cluster was read from its API server.
+func (s *Inventory) Live() bool { return s.request.Client != nil }
+
+// CannotRoute reports whether the cluster is known to serve no admission policy that mutates.
+func (s *Inventory) CannotRoute() bool { return s.availability[routingResource] == objects.NotServed }
+
+// KnowsAbsent reports whether not finding an object of a resource means that there is none.
+func (s *Inventory) KnowsAbsent(resource string) bool {
+	return s.request.Client != nil && s.availability[resource] != objects.Forbidden
+}
+
+// ShowsDeployment reports whether there is addon-scheduler's Deployment, or one of its pods.
+func (s *Inventory) ShowsDeployment() bool {
+	return s.deployment != nil || slices.ContainsFunc(objects.All[*v1.Pod](s.Set), func(pod *v1.Pod) bool {
+		ref := workload.Of(pod)
+		return ref.Kind == "Deployment" && ref.Name == installName
+	})
+}
+
+// ShowsInstallation also counts a pod that addon-scheduler has placed, since it can run outside the cluster.
+func (s *Inventory) ShowsInstallation(cluster *simulate.Cluster) bool {
+	return s.ShowsDeployment() || slices.ContainsFunc(objects.All[*v1.Pod](s.Set), func(pod *v1.Pod) bool {
+		return simulate.Running(pod) && cluster.Ours(pod.Spec.SchedulerName)
+	})
+}

@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
+)
+
+func (p *Plan) admit() {
+	admission := simulate.NewAdmission(p.source.Set)
+	for _, planned := range p.Pods {
+		p.Notes = words.AppendNew(p.Notes, admission.Admit(planned.pod)...)
+		p.labelNamespace(planned.Namespace, nil)
+	}
+}
+
+// newCluster returns the cluster without the running pods that are evicted or replaced.
+func (p *Plan) newCluster(ctx context.Context) (*simulate.Cluster, error) {
+	evicted := map[*v1.Pod]bool{}
+	for _, planned := range p.Pods {
+		evicted[planned.running] = planned.Evicted
+	}
+	return simulate.NewCluster(ctx, p.source.Config, p.source.Set, func(pod *v1.Pod) bool { return evicted[pod] || p.replaced.hold(pod) })
+}
+
+// place puts the pods one after another into two clusters: one as it is, and one with addon-scheduler
+// and the marks.
+func (p *Plan) place(ctx context.Context, today, with *simulate.Cluster) (err error) {
+	installed, tryToday := p.source.ShowsInstallation(today), today.TryUnaided
+	if installed {
+		tryToday = today.Try
+	}
+	for i, planned := range p.Pods {
+		if i%100 == 0 {
+			p.progress(fmt.Sprintf("Placing pods: %d of %d", i, len(p.Pods)))
+		}
+		if rule := with.RuleFor(planned.pod); rule != nil {
+			planned.Rule = rule.Name
+		}
+		if planned.Outcome, planned.Way, err = p.placeOne(ctx, with, with.Try, planned); err != nil {
+			return err
+		}
+		if with.Ours(planned.pod.Spec.SchedulerName) && !installed {
+			planned.Today.Reason = "it names a scheduler that is not installed"
+		} else if planned.Today, _, err = p.placeOne(ctx, today, tryToday, planned); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attempt is one of a Cluster's Try methods.
+type attempt func(context.Context, *v1.Pod) (simulate.Outcome, error)
+
+func (p *Plan) placeOne(ctx context.Context, cluster *simulate.Cluster, try attempt, planned *Pod) (Outcome, simulate.Way, error) {
+	if reason := p.neverPlaced(cluster, planned); reason != "" {
+		return Outcome{Reason: reason}, "", nil
+	}
+	// A pod that is not evicted keeps its room until its own restart.
+	if err := cluster.Vacate(ctx, planned.running); err != nil {
+		return Outcome{}, "", err
+	}
+	result, way, err := settle(ctx, cluster, try, planned.pod)
+	if err != nil {
+		err = fmt.Errorf("placing %s: %w", planned.Ref(), err)
+	}
+	return result, way, err
+}
+
+func settle(ctx context.Context, cluster *simulate.Cluster, try attempt, pod *v1.Pod) (Outcome, simulate.Way, error) {
+	result, err := try(ctx, pod)
+	if err == nil {
+		err = cluster.Occupy(ctx, pod, result)
+	}
+	return Outcome{Node: result.Node, Pool: cluster.PoolOf(result.Node), Reason: result.Reason}, result.Way, err
+}
+
+// neverPlaced returns why no scheduler will be asked about the pod, if none will.
+func (p *Plan) neverPlaced(cluster *simulate.Cluster, planned *Pod) string {
+	name := planned.pod.Spec.SchedulerName
+	if planned.Evicted && planned.Kind == "Pod" {
+		return "no controller would re-create it"
+	}
+	if meant := cluster.SchedulerMeantBy(name); meant != "" {
+		return fmt.Sprintf("no scheduler is named %s; is it %s?", name, meant)
+	}
+	if !slices.Contains(cluster.SchedulerNames(), name) {
+		p.Notes = words.AppendNew(p.Notes, fmt.Sprintf("Scheduler %s is taken to behave as the default scheduler.", name))
+	}
+	return ""
+}

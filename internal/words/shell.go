@@ -1,0 +1,27 @@
+package words
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
+)
+
+var plainWord = regexp.MustCompile(`^[\w./=:,@-]+$`)
+
+// Shell joins words into a command that a POSIX shell reads back as those words.
+func Shell(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// MarkCommand returns the command that marks namespaces.
+func MarkCommand(namespaces ...string) string {
+	return Shell(slices.Concat([]string{"kubectl", "label", "namespace"}, namespaces, []string{v1alpha1.AddonLabel + "=true", "--overwrite"})...)
+}

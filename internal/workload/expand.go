@@ -1,0 +1,89 @@
+package workload
+
+import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/controller/daemon"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+	"k8s.io/utils/ptr"
+)
+
+// maxReplicas is the most pods that Kubernetes supports in one cluster.
+const maxReplicas = 150_000
+
+// Expand returns the pods that a workload's controller would create, before admission.
+func Expand(object metav1.Object, nodes []*v1.Node) (Ref, []*v1.Pod, error) {
+	w, _ := RefTo(object)
+	_, blueprint, _ := describe(object)
+	switch o := object.(type) {
+	case *v1.Pod:
+		pod := &v1.Pod{ObjectMeta: *o.ObjectMeta.DeepCopy(), Spec: *o.Spec.DeepCopy()}
+		pod.Name = w.Name
+		return w, []*v1.Pod{pod}, nil
+	case *appsv1.DaemonSet:
+		return w, daemonPods(w, o, nodes), nil
+	}
+
+	count := ptr.Deref(blueprint.replicas, 1)
+	if count < 0 || count > maxReplicas {
+		return w, nil, fmt.Errorf("%s asks for %d pods; the limit is 0 to %d", w, count, maxReplicas)
+	}
+	pods := make([]*v1.Pod, count)
+	for i := range pods {
+		if set, ok := object.(*appsv1.StatefulSet); ok {
+			pods[i] = podOf(w, &blueprint.template, i+int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start))
+			mountClaims(pods[i], set)
+		} else {
+			pods[i] = podOf(w, &blueprint.template, i)
+		}
+	}
+	return w, pods, nil
+}
+
+func podOf(w Ref, template *v1.PodTemplateSpec, ordinal int) *v1.Pod {
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: w.Kind, Name: w.Name, UID: types.UID(w.Namespace + "/" + w.String()), Controller: new(true)}
+	pod := &v1.Pod{Spec: *template.Spec.DeepCopy()}
+	pod.Namespace, pod.Name, pod.Labels = w.Namespace, fmt.Sprint(w.Name, "-", ordinal), labels.Merge(template.Labels, nil)
+	switch w.Kind {
+	case "Deployment":
+		owner.Kind, owner.Name, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "ReplicaSet", w.Name+"-planned", "planned"
+	case "Job":
+		pod.Labels[batchv1.JobNameLabel], pod.Labels["job-name"] = w.Name, w.Name
+	}
+	pod.OwnerReferences = []metav1.OwnerReference{owner}
+	return pod
+}
+
+func mountClaims(pod *v1.Pod, set *appsv1.StatefulSet) {
+	for _, claim := range set.Spec.VolumeClaimTemplates {
+		pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: claim.Name, VolumeSource: v1.VolumeSource{
+			PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
+		}})
+	}
+}
+
+func daemonPods(w Ref, set *appsv1.DaemonSet, nodes []*v1.Node) []*v1.Pod {
+	var pods []*v1.Pod
+	for _, node := range nodes {
+		if RunsDaemon(set, node) {
+			pod := podOf(w, &set.Spec.Template, len(pods))
+			daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
+			pod.Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(pod.Spec.Affinity, node.Name)
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// RunsDaemon asks the DaemonSet controller's own code whether it would create a pod for the node.
+func RunsDaemon(set *appsv1.DaemonSet, node *v1.Node) bool {
+	shouldRun, _ := daemon.NodeShouldRunDaemonPod(klog.Background(), node, set)
+	return shouldRun
+}
