@@ -8,7 +8,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/kubernetes/pkg/features"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/doctor"
@@ -29,6 +32,8 @@ const (
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams, now time.Time) int {
 	ctx, cancel := context.WithCancel(ctx) // ends the simulated schedulers
 	defer cancel()
+	// A pod can have Lt and Gt tolerations only in a cluster that honours them.
+	utilruntime.Must(utilfeature.DefaultMutableFeatureGate.SetFromMap(map[string]bool{string(features.TaintTolerationComparisonOperators): true}))
 	o := &command.Options{IOStreams: streams, Now: now}
 	root := rootCommand(o)
 	root.SetArgs(args)

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 	"github.com/addon-scheduler/addon-scheduler/pkg/plugins/addonplacement"
 )
 
@@ -18,24 +18,19 @@ func checkProfiles(cfg *schedulerconfig.KubeSchedulerConfiguration) field.ErrorL
 	var errs field.ErrorList
 	for i, profile := range cfg.Profiles {
 		path := field.NewPath("profiles").Index(i)
-		plugins, multiPoint := profile.Plugins, path.Child("plugins", "multiPoint")
 		args, position := argsOf(profile)
-		if position >= 0 {
-			_, argsErrs := placement.Compile(args, path.Child("pluginConfig").Index(position).Child("args"))
-			errs = append(errs, argsErrs...)
+		policy, argsErrs := placement.Compile(args, path.Child("pluginConfig").Index(position).Child("args"))
+		errs = slices.Concat(errs, argsErrs, profiles.Check(profile.Plugins, policy != nil && policy.WriteTolerations, path.Child("plugins")))
+
+		enabled := profiles.Enabled(profile.Plugins)
+		if !enabled && position >= 0 {
+			errs = append(errs, field.Required(path.Child("plugins", "multiPoint", "enabled"), "must list AddonPlacement, or its args have no effect"))
 		}
-		enabled := runs(plugins, plugins.Filter, addonplacement.Name)
 		for j, c := range profile.PluginConfig {
 			if spread, ok := c.Args.(*schedulerconfig.PodTopologySpreadArgs); ok && enabled && slices.ContainsFunc(spread.DefaultConstraints, placement.HonoursTaints) {
 				errs = append(errs, field.Forbidden(path.Child("pluginConfig").Index(j).Child("args", "defaultConstraints"),
 					"nodeTaintsPolicy: Honor would miscount add-ons here; use Ignore, or set it in the pods' own constraints"))
 			}
-		}
-		switch {
-		case !enabled && position >= 0:
-			errs = append(errs, field.Required(multiPoint.Child("enabled"), "must list AddonPlacement, or its args have no effect"))
-		case enabled && (runs(plugins, plugins.Filter, names.TaintToleration) || runs(plugins, plugins.Score, names.TaintToleration)):
-			errs = append(errs, field.Required(multiPoint.Child("disabled"), "must list TaintToleration, and no extension point may enable it: AddonPlacement takes its place"))
 		}
 	}
 	return errs
@@ -57,7 +52,7 @@ func Writes(cfg *schedulerconfig.KubeSchedulerConfiguration) bool {
 	return slices.ContainsFunc(cfg.Profiles, func(profile schedulerconfig.KubeSchedulerProfile) bool {
 		args, _ := argsOf(profile)
 		policy, _ := placement.Compile(args, nil)
-		return runs(profile.Plugins, profile.Plugins.Filter, addonplacement.Name) && policy.WriteTolerations
+		return profiles.Enabled(profile.Plugins) && policy.WriteTolerations
 	})
 }
 
@@ -68,12 +63,4 @@ func argsOf(profile schedulerconfig.KubeSchedulerProfile) (args runtime.Object, 
 		}
 	}
 	return nil, -1
-}
-
-// runs reports whether a plugin runs at an extension point, by name or through multiPoint.
-func runs(plugins *schedulerconfig.Plugins, point schedulerconfig.PluginSet, name string) bool {
-	has := func(list []schedulerconfig.Plugin, name string) bool {
-		return slices.ContainsFunc(list, func(p schedulerconfig.Plugin) bool { return p.Name == name })
-	}
-	return has(point.Enabled, name) || has(plugins.MultiPoint.Enabled, name) && !has(point.Disabled, name) && !has(point.Disabled, "*")
 }

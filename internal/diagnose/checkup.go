@@ -10,6 +10,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/taintkeys"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
 )
@@ -67,7 +68,7 @@ func (c *Checkup) summarisePools(addons words.Tally) {
 				summary.Leaving++
 			}
 			for _, taint := range node.Spec.Taints {
-				if !taints.GoingAway(taint.Key) {
+				if !taintkeys.GoingAway(taint.Key) {
 					summary.Taints[taint.ToString()]++
 				}
 			}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/taintkeys"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
 
@@ -70,7 +71,7 @@ func (c *Checkup) findDrainingNodes(now time.Time) {
 // of its first pod. It is zero for a node that is only cordoned.
 func drainStart(node *v1.Node, terminating []*v1.Pod) (start time.Time) {
 	for _, taint := range node.Spec.Taints {
-		if seconds, err := strconv.ParseUint(taint.Value, 10, 32); err == nil && taint.Key == taints.ToBeDeleted {
+		if seconds, err := strconv.ParseUint(taint.Value, 10, 32); err == nil && taint.Key == taintkeys.ToBeDeleted {
 			return time.Unix(int64(seconds), 0)
 		}
 		if taint.TimeAdded != nil && strings.HasPrefix(taint.Key, "karpenter.sh/disrupt") {

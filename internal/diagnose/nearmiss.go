@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/taintkeys"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
@@ -53,7 +54,7 @@ func missedMark(labels map[string]string) string {
 // missedTaint says how a toleration that was meant for a taint fails to match it, if it was.
 func (e *Explanation) missedTaint(toleration v1.Toleration, taint v1.Taint) string {
 	switch {
-	case !words.Similar(toleration.Key, taint.Key) || taints.GoingAway(toleration.Key):
+	case !words.Similar(toleration.Key, taint.Key) || taintkeys.GoingAway(toleration.Key):
 		return ""
 	case toleration.Key == taint.Key && toleration.Effect != "" && toleration.Effect != taint.Effect && (toleration.Operator == v1.TolerationOpExists || toleration.Value == taint.Value):
 		return "the effect differs"

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/internal/taintkeys"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 )
 
@@ -73,11 +73,11 @@ func FuzzCompile(f *testing.F) {
 		pool := policy.PoolOf(fixture.Spot("n").Node)
 		for _, rule := range policy.Rules {
 			open, _ := rule.OpenAfter(1)
-			if rank := rule.Rank(rule.TierOf(pool, false)); rank < 0 || rank > 100 || rule.TierOf(rule.Pools[0], false) != 0 || len(rule.Waivers(open)) > len(rule.AllWaivers()) {
+			if rank := rule.Score(rule.PositionOf(pool, false)); rank < 0 || rank > 100 || rule.PositionOf(rule.Pools[0], false) != 0 || len(rule.Waivers(open)) > len(rule.AllWaivers()) {
 				t.Errorf("rule %s is inconsistent", rule.Name)
 			}
 			for _, waiver := range rule.AllWaivers() {
-				if waiver.Key == "" || taints.GoingAway(waiver.Key) {
+				if waiver.Key == "" || taintkeys.GoingAway(waiver.Key) {
 					t.Errorf("rule %s waives %q", rule.Name, waiver.Key)
 				}
 			}

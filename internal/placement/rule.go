@@ -16,24 +16,24 @@ type Rule struct {
 	Name string
 	// Pools is the order of preference, and never empty.
 	Pools []*Pool
-	// Steps is those of Pools that have hard taints. They open one after another.
-	Steps         []*Pool
+	// Tainted is those of Pools that have hard taints. They open one after another.
+	Tainted       []*Pool
 	Strict        bool
 	FallbackDelay time.Duration
 
 	namespaces        []string
 	namespaceSelector labels.Selector
 	podSelector       labels.Selector
-	tiers             []Tier            // by Pool.Index
-	waivers           [][]v1.Toleration // by the number of open steps
+	positions         []Position        // by Pool.Index
+	waivers           [][]v1.Toleration // by how many of Tainted are open
 }
 
-// Tier is a node's place in a rule's order, lowest first: one tier for each listed pool, then the
+// Position is a node's place in a rule's order, lowest first: one position for each listed pool, then the
 // unlisted pools together, then nodes that are leaving.
-type Tier int
+type Position int
 
-// Never is the tier of a closed pool.
-const Never Tier = -1
+// Never is the position of a closed pool.
+const Never Position = -1
 
 func (p *Policy) compileRule(rule v1alpha1.Rule) *Rule {
 	r := &Rule{
@@ -43,23 +43,23 @@ func (p *Policy) compileRule(rule v1alpha1.Rule) *Rule {
 		namespaces:        rule.Namespaces,
 		namespaceSelector: compileSelector(rule.NamespaceSelector),
 		podSelector:       compileSelector(rule.PodSelector),
-		tiers:             slices.Repeat([]Tier{Tier(len(rule.Pools))}, len(p.Pools)),
+		positions:         slices.Repeat([]Position{Position(len(rule.Pools))}, len(p.Pools)),
 	}
 	for _, name := range rule.Never {
-		r.tiers[p.poolNamed(name).Index] = Never
+		r.positions[p.poolNamed(name).Index] = Never
 	}
 	for i, name := range rule.Pools {
 		pool := p.poolNamed(name)
-		r.tiers[pool.Index] = Tier(i)
+		r.positions[pool.Index] = Position(i)
 		r.Pools = append(r.Pools, pool)
 		if pool.hasHardTaints() {
-			r.Steps = append(r.Steps, pool)
+			r.Tainted = append(r.Tainted, pool)
 		}
 	}
-	for open := range len(r.Steps) + 1 {
+	for open := range len(r.Tainted) + 1 {
 		var waivers []v1.Toleration
 		for _, pool := range r.Pools {
-			if !slices.Contains(r.Steps[open:], pool) {
+			if !slices.Contains(r.Tainted[open:], pool) {
 				waivers = append(waivers, pool.tolerations...)
 			}
 		}
@@ -76,46 +76,46 @@ func (r *Rule) selects(pod *v1.Pod) bool {
 	return (len(r.namespaces) == 0 || slices.Contains(r.namespaces, pod.Namespace)) && r.podSelector.Matches(labels.Set(pod.Labels))
 }
 
-// TierOf returns the tier of a node in the given pool.
-func (r *Rule) TierOf(pool *Pool, leaving bool) Tier {
-	tier := r.tiers[pool.Index]
-	if leaving && tier != Never {
+// PositionOf returns the position of a node in the given pool.
+func (r *Rule) PositionOf(pool *Pool, leaving bool) Position {
+	position := r.positions[pool.Index]
+	if leaving && position != Never {
 		return r.Unlisted() + 1
 	}
-	return tier
+	return position
 }
 
-// Unlisted returns the tier of the pools that the rule neither lists nor closes.
-func (r *Rule) Unlisted() Tier {
-	return Tier(len(r.Pools))
+// Unlisted returns the position of the pools that the rule neither lists nor closes.
+func (r *Rule) Unlisted() Position {
+	return Position(len(r.Pools))
 }
 
-// Rank scores a tier: 100 for the first pool, falling evenly to 0 past the last.
-func (r *Rule) Rank(tier Tier) int64 {
-	if tier == Never || tier >= r.Unlisted() {
+// Score rates a position: 100 for the first pool, falling evenly to 0 past the last.
+func (r *Rule) Score(position Position) int64 {
+	if position == Never || position >= r.Unlisted() {
 		return 0
 	}
-	return int64(100 * (r.Unlisted() - tier) / r.Unlisted())
+	return int64(100 * (r.Unlisted() - position) / r.Unlisted())
 }
 
-// Waivers returns the tolerations that the rule grants while its first openSteps steps are open.
-func (r *Rule) Waivers(openSteps int) []v1.Toleration {
-	return r.waivers[openSteps]
+// Waivers returns the tolerations that the rule grants while so many of its tainted pools are open.
+func (r *Rule) Waivers(open int) []v1.Toleration {
+	return r.waivers[open]
 }
 
 // AllWaivers returns the tolerations of all the rule's pools.
 func (r *Rule) AllWaivers() []v1.Toleration {
-	return r.waivers[len(r.Steps)]
+	return r.waivers[len(r.Tainted)]
 }
 
-// StepsReached reads from a pod's tolerations how many steps have been opened for it.
-func (r *Rule) StepsReached(own []v1.Toleration, nodesOf func(*Pool) iter.Seq[*v1.Node]) int {
-	for i, pool := range r.Steps {
+// Opened reads from a pod's tolerations how many tainted pools have been opened for it.
+func (r *Rule) Opened(own []v1.Toleration, nodesOf func(*Pool) iter.Seq[*v1.Node]) int {
+	for i, pool := range r.Tainted {
 		if len(pool.Missing(own, nodesOf(pool))) > 0 {
 			return i
 		}
 	}
-	return len(r.Steps)
+	return len(r.Tainted)
 }
 
 // Before returns the pools that come before one of the rule's own.
@@ -123,17 +123,17 @@ func (r *Rule) Before(pool *Pool) []*Pool {
 	return r.Pools[:slices.Index(r.Pools, pool)]
 }
 
-// OpenAfter returns how many steps are open to a pod that has waited so long, and how long it is
+// OpenAfter returns how many tainted pools are open to a pod that has waited so long, and how long it is
 // until the next opens, or 0 if all are open.
-func (r *Rule) OpenAfter(waited time.Duration) (openSteps int, next time.Duration) {
-	// An untainted pool is open from the start, so the delay holds even the first step back behind it.
+func (r *Rule) OpenAfter(waited time.Duration) (open int, next time.Duration) {
+	// An untainted pool is open from the start, so the delay holds even the first tainted one back behind it.
 	if r.Pools[0].hasHardTaints() {
-		openSteps = 1
+		open = 1
 	}
-	if r.FallbackDelay == 0 || waited/r.FallbackDelay >= time.Duration(len(r.Steps)-openSteps) {
-		return len(r.Steps), 0
+	if r.FallbackDelay == 0 || waited/r.FallbackDelay >= time.Duration(len(r.Tainted)-open) {
+		return len(r.Tainted), 0
 	}
-	return openSteps + int(waited/r.FallbackDelay), r.FallbackDelay - waited%r.FallbackDelay
+	return open + int(waited/r.FallbackDelay), r.FallbackDelay - waited%r.FallbackDelay
 }
 
 // HonoursTaints reports whether a spread counts only the nodes whose taints the pod tolerates.

@@ -43,7 +43,7 @@ func (p *Plan) addDisplaced(added map[string][]v1.Taint) {
 		if !simulate.Running(pod) || pod.DeletionTimestamp != nil || isMirror {
 			continue
 		}
-		tolerance := taints.Tolerance{Own: pod.Spec.Tolerations, Numeric: true}
+		tolerance := taints.Tolerance{Own: pod.Spec.Tolerations}
 		evicted := slices.ContainsFunc(added[pod.Spec.NodeName], func(taint v1.Taint) bool { return evicts(&taint, pod) })
 		switch {
 		case p.replaced.hold(pod):
@@ -65,7 +65,7 @@ func evicts(taint *v1.Taint, pod *v1.Pod) bool {
 		return false
 	}
 	for i, toleration := range pod.Spec.Tolerations {
-		if tolerance := (taints.Tolerance{Own: pod.Spec.Tolerations[i : i+1], Numeric: true}); tolerance.Tolerates(taint) {
+		if tolerance := (taints.Tolerance{Own: pod.Spec.Tolerations[i : i+1]}); tolerance.Tolerates(taint) {
 			return toleration.TolerationSeconds != nil
 		}
 	}

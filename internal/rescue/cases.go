@@ -8,23 +8,21 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/metrics"
-	"github.com/addon-scheduler/addon-scheduler/internal/pending"
+	"github.com/addon-scheduler/addon-scheduler/internal/nslabels"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 )
 
 // rescueCase is what the leader remembers of an add-on from when it is stuck until it is bound. A new
-// leader can do without it: the step is read from the pod, and only the wait starts again. The queue
+// leader can do without it: the open pools are read from the pod, and only the wait starts again. The queue
 // gives a name to one worker at a time, so the fields need no lock.
 type rescueCase struct {
 	uid     types.UID
-	profile Profile
+	profile profiles.Profile
 	rule    *placement.Rule
 	opened  time.Time
 
-	reached   int
-	reachedAt time.Time
-	// judged is the pod's tolerations as of the last verdict known to have seen them all.
-	judged []v1.Toleration
+	progress progress
 	// writtenGeneration is the pod's generation after the last write, or 0 before the first.
 	writtenGeneration int64
 }
@@ -40,8 +38,8 @@ func (c *Controller) track(name cache.ObjectName) (*v1.Pod, *rescueCase) {
 		c.close(name)
 		return nil, nil
 	}
-	profile := c.profiles.For(pod.Spec.SchedulerName)
-	rule := profile.Policy.RuleFor(pod, pending.NamespaceOf(pod, c.namespaces))
+	profile := c.Profiles.For(pod.Spec.SchedulerName)
+	rule := profile.Policy().RuleFor(pod, nslabels.NamespaceOf(pod, c.namespaces))
 
 	if rescue != nil && rescue.uid == pod.UID {
 		if pod.Spec.NodeName != "" {
@@ -54,7 +52,7 @@ func (c *Controller) track(name cache.ObjectName) (*v1.Pod, *rescueCase) {
 	if rule == nil || !stuck(pod) {
 		return nil, nil
 	}
-	c.cases[name] = &rescueCase{uid: pod.UID, profile: profile, rule: rule, opened: time.Now(), reachedAt: time.Now()}
+	c.cases[name] = &rescueCase{uid: pod.UID, profile: profile, rule: rule, opened: c.Clock.Now(), progress: progress{since: c.Clock.Now()}}
 	metrics.Pending.WithLabelValues(rule.Name).Inc()
 	return pod, c.cases[name]
 }
@@ -70,9 +68,9 @@ func (c *Controller) observeBound(pod *v1.Pod, rescue *rescueCase) {
 	if rescue.writtenGeneration == 0 {
 		return
 	}
-	metrics.RescueDuration.Observe(time.Since(rescue.opened).Seconds())
+	metrics.RescueDuration.Observe(c.Clock.Since(rescue.opened).Seconds())
 	// The plugin counts the pods of its own profile.
-	if node, exists, _ := c.nodes.GetByKey(pod.Spec.NodeName); exists && pod.Spec.SchedulerName != rescue.profile.Name {
-		metrics.Placements.WithLabelValues(rescue.rule.Name, rescue.profile.Policy.PoolOf(node.(*v1.Node)).Name).Inc()
+	if node, err := c.Nodes.Get(pod.Spec.NodeName); err == nil && pod.Spec.SchedulerName != rescue.profile.Name {
+		metrics.Placements.WithLabelValues(rescue.rule.Name, rescue.profile.Policy().PoolOf(node).Name).Inc()
 	}
 }

@@ -5,8 +5,6 @@ package rescue
 import (
 	"context"
 	"errors"
-	"iter"
-	"slices"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,31 +15,34 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/pending"
-	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/nslabels"
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 )
 
-const (
-	// workers is enough to keep the client's rate limit busy at 80 ms a call.
-	workers = 16
-	byPool  = "addon-scheduler.io/pool"
-)
+// workers is enough to keep the client's rate limit busy at 80 ms a call.
+const workers = 16
 
-// Bindings is the scheduler's cache, which knows the pods that it is binding.
-type Bindings interface {
-	IsAssumedPod(pod *v1.Pod) (bool, error)
+// Config is what the Controller works with.
+type Config struct {
+	// Client makes the writes.
+	Client    kubernetes.Interface
+	Informers informers.SharedInformerFactory
+	Profiles  profiles.List
+	Nodes     *profiles.Nodes
+	// IsBinding reports whether this process has chosen a node for the pod, and is about to bind it.
+	IsBinding func(*v1.Pod) bool
+	Clock     clock.WithTicker
+	// Writes is false if the controller only counts Pending add-ons.
+	Writes bool
 }
 
 // Controller rescues add-ons. Only the leader may run it.
 type Controller struct {
-	profiles Profiles
-	bindings Bindings
-	// writes is false if the controller only counts Pending add-ons.
-	writes     bool
+	Config
 	pods       corelisters.PodLister
 	namespaces corelisters.NamespaceLister
-	nodes      cache.TypedIndexer[*v1.Node]
 	queue      workqueue.TypedDelayingInterface[cache.ObjectName]
 
 	mu      sync.Mutex
@@ -49,31 +50,22 @@ type Controller struct {
 	cases   map[cache.ObjectName]*rescueCase
 }
 
-// New returns a Controller that writes through client. Call it before the informers start.
-func New(client kubernetes.Interface, factory informers.SharedInformerFactory, profiles Profiles, bindings Bindings, writes bool) (*Controller, error) {
-	core := factory.Core().V1()
+// New returns a Controller. Call it before the informers start.
+func New(config Config) (*Controller, error) {
+	core := config.Informers.Core().V1()
 	c := &Controller{
-		profiles:   slices.Clone(profiles),
-		bindings:   bindings,
-		writes:     writes,
+		Config:     config,
 		pods:       core.Pods().Lister(),
 		namespaces: core.Namespaces().Lister(),
-		nodes:      core.Nodes().TypedInformer().GetTypedIndexer(),
-		queue:      workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[cache.ObjectName]{Name: "addon_rescue"}),
+		queue:      workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[cache.ObjectName]{Name: "addon_rescue", Clock: config.Clock}),
 		cases:      map[cache.ObjectName]*rescueCase{},
 	}
-	for i := range c.profiles {
-		c.profiles[i].Writer = c.profiles[i].Writer.ForRescue(client)
-	}
-
 	_, err := core.Pods().TypedInformer().AddTypedEventHandler(coreinformers.PodHandlerFuncs{
 		AddFunc:    c.podChanged,
 		UpdateFunc: func(_, pod *v1.Pod) { c.podChanged(pod) },
 		DeleteFunc: func(deleted cache.DeletedObject[*v1.Pod]) { c.enqueue(deleted.GetObjectName(), false) },
 	})
-	return c, errors.Join(err,
-		pending.OnNamespaceLabels(factory, func(pod *v1.Pod, _ *v1.Namespace) { c.podChanged(pod) }),
-		core.Nodes().TypedInformer().AddTypedIndexers(coreinformers.NodeIndexers{byPool: c.poolKeys}))
+	return c, errors.Join(err, nslabels.OnChange(config.Informers, func(pod *v1.Pod, _ *v1.Namespace) { c.podChanged(pod) }))
 }
 
 // Run works until the context ends. The informers must have synced.
@@ -114,25 +106,5 @@ func (c *Controller) enqueue(name cache.ObjectName, stuck bool) {
 	defer c.mu.Unlock()
 	if c.running && (stuck || c.cases[name] != nil) {
 		c.queue.Add(name)
-	}
-}
-
-func (c *Controller) poolKeys(node *v1.Node) ([]string, error) {
-	keys := make([]string, len(c.profiles))
-	for i, profile := range c.profiles {
-		keys[i] = poolKey(profile, profile.Policy.PoolOf(node))
-	}
-	return keys, nil
-}
-
-func poolKey(profile Profile, pool *placement.Pool) string {
-	return profile.Name + "/" + pool.Name
-}
-
-// nodesOf reads the cache only if the sequence is used.
-func (c *Controller) nodesOf(profile Profile, pool *placement.Pool) iter.Seq[*v1.Node] {
-	return func(yield func(*v1.Node) bool) {
-		nodes, _ := c.nodes.ByTypedIndex(byPool, poolKey(profile, pool)) // fails only without the index
-		slices.Values(nodes)(yield)
 	}
 }

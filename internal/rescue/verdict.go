@@ -14,9 +14,9 @@ import (
 // checked every 30 seconds. After it, silence means that the verdict has not changed.
 const retryPeriod = 5*time.Minute + 30*time.Second
 
-// judgedAsItIs reports whether the Unschedulable condition, which outlives a write, is about the pod
+// verdictIsCurrent reports whether the Unschedulable condition, which outlives a write, is about the pod
 // as it is now. For a scheduler that reports no generation, the wait between steps has to stand in.
-func judgedAsItIs(pod *v1.Pod) bool {
+func verdictIsCurrent(pod *v1.Pod) bool {
 	observed := pending.Unschedulable(pod).ObservedGeneration
 	return observed == 0 || observed >= pod.Generation
 }
@@ -25,11 +25,11 @@ func judgedAsItIs(pod *v1.Pod) bool {
 //
 // Waiting for observedGeneration alone would strand pods: a scheduler rewrites the condition only
 // when its message changes, and the message does not change after a write that opened no node.
-func (r *rescueCase) verdictStands(pod *v1.Pod, opened []*v1.Node) bool {
-	if pod.Spec.SchedulerName == r.profile.Name {
+func (s situation) verdictStands(judged []v1.Toleration, opened []*v1.Node) bool {
+	if s.named {
 		return true // the plugin waives a pool's taints without waiting for the write
 	}
-	then, now := taints.Tolerance{Own: r.judged}, taints.Tolerance{Own: pod.Spec.Tolerations}
+	then, now := taints.Tolerance{Own: judged}, taints.Tolerance{Own: s.pod.Spec.Tolerations}
 	return !slices.ContainsFunc(opened, func(node *v1.Node) bool {
 		return then.Blocking(node.Spec.Taints) != nil && now.Blocking(node.Spec.Taints) == nil
 	})

@@ -4,19 +4,22 @@ import (
 	"context"
 	"sync"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	schedulerappconfig "k8s.io/kubernetes/cmd/kube-scheduler/app/config"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/clock"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 	"github.com/addon-scheduler/addon-scheduler/internal/rescue"
 )
 
 func (s *server) attachRescue(ctx context.Context, completed *schedulerappconfig.CompletedConfig, sched *scheduler.Scheduler) error {
-	profiles := rescue.ProfilesOf(completed.ComponentConfig.Profiles, sched.Profiles)
-	if len(profiles) == 0 {
+	ours := profiles.Of(completed.ComponentConfig.Profiles, sched.Profiles)
+	if len(ours) == 0 {
 		klog.FromContext(ctx).Info("No profile enables AddonPlacement, so no pod is treated as an add-on")
 		return nil
 	}
@@ -27,7 +30,17 @@ func (s *server) attachRescue(ctx context.Context, completed *schedulerappconfig
 	if err != nil {
 		return err
 	}
-	controller, err := rescue.New(client, completed.InformerFactory, profiles, sched.Cache, s.rescue)
+	nodes, err := ours.IndexNodes(completed.InformerFactory.Core().V1().Nodes())
+	if err != nil {
+		return err
+	}
+	controller, err := rescue.New(rescue.Config{
+		Client: client, Informers: completed.InformerFactory, Profiles: ours, Nodes: nodes, Clock: clock.RealClock{}, Writes: s.rescue,
+		IsBinding: func(pod *v1.Pod) bool {
+			assumed, _ := sched.Cache.IsAssumedPod(pod) // fails only for a pod with no UID
+			return assumed
+		},
+	})
 	if err != nil {
 		return err
 	}

@@ -23,10 +23,10 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/nslabels"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
-	"github.com/addon-scheduler/addon-scheduler/internal/pending"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/rescue"
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
@@ -37,7 +37,7 @@ type Cluster struct {
 	Nodes []*v1.Node
 
 	scheduler *Scheduler
-	profiles  rescue.Profiles
+	profiles  profiles.List
 	byName    map[string]*v1.Node
 	byPool    map[*placement.Pool][]*v1.Node
 	// occupants holds the copy of each pod that is in the scheduler's cache.
@@ -74,7 +74,7 @@ func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigura
 	if c.scheduler, err = NewScheduler(ctx, both, config.Registry(), readByPlugins...); err != nil {
 		return nil, err
 	}
-	if c.profiles = rescue.ProfilesOf(both.Profiles, c.scheduler.Profiles); len(c.profiles) == 0 {
+	if c.profiles = profiles.Of(both.Profiles, c.scheduler.Profiles); len(c.profiles) == 0 {
 		return nil, errors.New("no profile of the configuration enables AddonPlacement")
 	}
 
@@ -83,7 +83,7 @@ func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigura
 	for _, node := range c.Nodes {
 		c.byName[node.Name] = node
 		for _, profile := range c.profiles {
-			pool := profile.Policy.PoolOf(node)
+			pool := profile.Policy().PoolOf(node)
 			c.byPool[pool] = append(c.byPool[pool], node)
 		}
 		c.scheduler.Cache.AddNode(logger, node)
@@ -116,7 +116,7 @@ func (c *Cluster) Node(name string) *v1.Node { return c.byName[name] }
 
 // Policy returns the rules and pools that apply to a scheduler's pods.
 func (c *Cluster) Policy(schedulerName string) *placement.Policy {
-	return c.profiles.For(schedulerName).Policy
+	return c.profiles.For(schedulerName).Policy()
 }
 
 // PoolOf returns the name of a node's pool under the first profile, or "" if there is no such node.
@@ -124,7 +124,7 @@ func (c *Cluster) PoolOf(node string) string {
 	if c.byName[node] == nil {
 		return ""
 	}
-	return c.profiles[0].Policy.PoolOf(c.byName[node]).Name
+	return c.profiles[0].Policy().PoolOf(c.byName[node]).Name
 }
 
 // NodesOf returns the nodes of any profile's pool. The caller may not change the slice.
@@ -132,7 +132,7 @@ func (c *Cluster) NodesOf(pool *placement.Pool) []*v1.Node { return c.byPool[poo
 
 // Ours reports whether the scheduler name is that of a profile with the plugin.
 func (c *Cluster) Ours(schedulerName string) bool {
-	return c.profiles.For(schedulerName).Name == schedulerName
+	return c.profiles.Has(schedulerName)
 }
 
 // SchedulerNames returns the names of all profiles, the default scheduler's among them.
@@ -144,7 +144,7 @@ func (c *Cluster) RuleFor(pod *v1.Pod) *placement.Rule {
 }
 
 func (c *Cluster) namespaceOf(pod *v1.Pod) *v1.Namespace {
-	return pending.NamespaceOf(pod, c.scheduler.Informers.Core().V1().Namespaces().Lister())
+	return nslabels.NamespaceOf(pod, c.scheduler.Informers.Core().V1().Namespaces().Lister())
 }
 
 // TryMarked is Try as if the pod's namespace had the add-on label.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/pending"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
 
@@ -46,7 +46,7 @@ func (c *Cluster) Try(ctx context.Context, pod *v1.Pod) (Outcome, error) {
 	switch {
 	case c.Ours(profile):
 		way = Named
-	case rule != nil && profile == v1.DefaultSchedulerName && pod.Spec.NodeName == "" && !pending.MayPreempt(pod):
+	case rule != nil && placement.Routes(pod, false):
 		profile, way = c.profiles[0].Name, Routed
 	}
 	outcome, err := c.decide(ctx, profile, pod, way)
@@ -58,7 +58,7 @@ func (c *Cluster) Try(ctx context.Context, pod *v1.Pod) (Outcome, error) {
 		way = Rescued
 	}
 	patched := *pod
-	for _, pool := range rule.Steps {
+	for _, pool := range rule.Tainted {
 		if err != nil || outcome.Node != "" {
 			break
 		}
@@ -101,7 +101,7 @@ func (c *Cluster) askKubelet(pod *v1.Pod) (Outcome, error) {
 		}
 		return rejected, nil
 	}
-	tolerance := taints.Tolerance{Own: pod.Spec.Tolerations, Numeric: true}
+	tolerance := taints.Tolerance{Own: pod.Spec.Tolerations}
 	for _, taint := range node.Node().Spec.Taints {
 		if taint.Effect == v1.TaintEffectNoExecute && !tolerance.Tolerates(&taint) {
 			rejected.Reason += "taint " + taint.ToString()

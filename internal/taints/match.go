@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/kubernetes/pkg/features"
 )
 
 // Hard reports whether an effect keeps pods off a node.
@@ -20,13 +22,11 @@ type Tolerance struct {
 	Own []v1.Toleration
 	// Waived is what its pools add.
 	Waived []v1.Toleration
-	// Numeric is the TaintTolerationComparisonOperators gate, without which Lt and Gt match nothing.
-	Numeric bool
 }
 
 // Tolerates reports whether any toleration matches the taint.
 func (t *Tolerance) Tolerates(taint *v1.Taint) bool {
-	return anyMatches(t.Waived, taint, false) || anyMatches(t.Own, taint, t.Numeric)
+	return Match(t.Waived, taint) || Match(t.Own, taint)
 }
 
 // Blocking returns the first hard taint that is not tolerated, or nil.
@@ -54,19 +54,16 @@ func (t *Tolerance) CountSoft(taints []v1.Taint) (count int64) {
 func (t *Tolerance) AppendUnwritten(dst []v1.Toleration, taints []v1.Taint) []v1.Toleration {
 	for i := range taints {
 		taint := &taints[i]
-		if Hard(taint.Effect) && Match(t.Waived, taint) && !anyMatches(t.Own, taint, t.Numeric) && !Match(dst, taint) {
+		if Hard(taint.Effect) && Match(t.Waived, taint) && !Match(t.Own, taint) && !Match(dst, taint) {
 			dst = append(dst, Exact(taint))
 		}
 	}
 	return dst
 }
 
-// Match reports whether an Equal or Exists toleration in the list matches the taint.
+// Match reports whether a toleration in the list matches the taint. As upstream, Lt and Gt match
+// nothing without their feature gate.
 func Match(tolerations []v1.Toleration, taint *v1.Taint) bool {
-	return anyMatches(tolerations, taint, false)
-}
-
-func anyMatches(tolerations []v1.Toleration, taint *v1.Taint, numeric bool) bool {
 	for i := range tolerations {
 		t := &tolerations[i]
 		if t.Key != "" && t.Key != taint.Key || t.Effect != "" && t.Effect != taint.Effect {
@@ -80,7 +77,7 @@ func anyMatches(tolerations []v1.Toleration, taint *v1.Taint, numeric bool) bool
 				return true
 			}
 		case v1.TolerationOpLt, v1.TolerationOpGt:
-			if numeric && compares(taint.Value, t.Operator, t.Value) {
+			if utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators) && compares(taint.Value, t.Operator, t.Value) {
 				return true
 			}
 		}

@@ -55,7 +55,7 @@ func TestRoutingAgreesWithThePlugin(t *testing.T) {
 		routed := 0
 		for range 300 {
 			namespace := namespaces[random.IntN(len(namespaces))]
-			pod, eligible := fixture.Pod(namespace.Name, "app"), true
+			pod := fixture.Pod(namespace.Name, "app")
 			label(pod.Labels, "tier", "web", "true")
 			label(pod.Labels, fixture.AddonLabel, "true", "false", "yes")
 			switch random.IntN(12) {
@@ -64,16 +64,16 @@ func TestRoutingAgreesWithThePlugin(t *testing.T) {
 			case 1:
 				pod.OwnedBy("ReplicaSet", "app")
 			case 2:
-				pod, eligible = pod.On("sys"), false
+				pod.On("sys")
 			case 3:
-				pod, eligible = pod.Scheduler("aks-system"), false
+				pod.Scheduler("aks-system")
 			case 4:
-				pod, eligible = pod.Priority("system-cluster-critical"), setting.preemptingPods
+				pod.Priority("system-cluster-critical").Spec.Priority = new(int32(2_000_000_000))
 			case 5:
 				pod.Priority("polite")
 			}
 			want[pod] = pod.Spec.SchedulerName
-			if eligible && policy.RuleFor(pod.Pod, namespace) != nil {
+			if placement.Routes(pod.Pod, setting.preemptingPods) && policy.RuleFor(pod.Pod, namespace) != nil {
 				want[pod] = fixture.SchedulerName
 				routed++
 			}

@@ -5,30 +5,19 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 )
 
 const cycleKey fwk.StateKey = "PreFilter" + Name
-
-// anyTier is the tier of a cycle that narrows nothing.
-const anyTier placement.Tier = -2
 
 // cycle is what PreFilter decided for one pod.
 //
 // Nothing writes to it after PreFilter returns. That is why parallel workers and the binding cycle
 // share it without a lock, and why Clone returns the receiver.
 type cycle struct {
-	// serial counts cycles from 1.
-	serial uint64
-	// rule is nil for a pod that is no add-on.
-	rule *placement.Rule
-	// tolerance holds the waivers of the pools that are open to the pod now.
-	tolerance taints.Tolerance
-	// tier is the only one that Filter accepts, or anyTier.
-	tier placement.Tier
-	// passedOver says why each tier before the chosen one did not do.
-	passedOver []string
+	fit.Candidate
+	// choice holds the only position that Filter accepts, or fit.Anywhere.
+	choice fit.Choice
 	// withheld says why some of the rule's waivers do not apply now, if any do not.
 	withheld string
 	// resizing is set for a running pod that only waits for room to grow. Taints do not apply to it.

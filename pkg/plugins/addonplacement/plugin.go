@@ -21,7 +21,7 @@ package addonplacement
 import (
 	"context"
 	"errors"
-	"sync"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,15 +32,19 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/tainttoleration"
+	"k8s.io/utils/clock"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 	"github.com/addon-scheduler/addon-scheduler/internal/metrics"
-	"github.com/addon-scheduler/addon-scheduler/internal/pending"
+	"github.com/addon-scheduler/addon-scheduler/internal/nslabels"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/tolerations"
+	"github.com/addon-scheduler/addon-scheduler/internal/podnotes"
+	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 )
 
 // Name is the plugin's name in the registry and in profiles.
-const Name = "AddonPlacement"
+const Name = profiles.PluginName
 
 type plugin struct {
 	// lifetime is the scheduler's context, for work that outlasts a cycle.
@@ -51,16 +55,16 @@ type plugin struct {
 	stock      *tainttoleration.TaintToleration
 	namespaces corelisters.NamespaceLister
 	nodes      corelisters.NodeLister
-	writer     *tolerations.Writer
-	waits      *pending.Notes[wait]
-	// profile is read on first use, because New runs before the profile's plugin lists exist.
-	profile func() *profile
+	writer     *podwriter.Writer
+	waits      *podnotes.Notes[wait]
+	finder     *fit.Finder
 
 	// Only PreFilter writes these, and scheduling cycles never overlap, so Filter and Score read
 	// them without a lock. The binding cycle runs beside later cycles and must not touch them.
-	index     nodeIndex
-	lastState fwk.CycleState
-	lastCycle *cycle
+	index      *fit.Index
+	rejections rejections
+	lastState  fwk.CycleState
+	lastCycle  *cycle
 }
 
 var (
@@ -72,6 +76,7 @@ var (
 	_ fwk.PostBindPlugin    = (*plugin)(nil)
 	_ fwk.EnqueueExtensions = (*plugin)(nil)
 	_ fwk.SignPlugin        = (*plugin)(nil)
+	_ profiles.Plugin       = (*plugin)(nil)
 )
 
 // New builds the plugin. args is nil, a *v1alpha1.AddonPlacementArgs, or the same undecoded.
@@ -99,26 +104,33 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 		stock:      stock.(*tainttoleration.TaintToleration),
 		namespaces: core.Namespaces().Lister(),
 		nodes:      core.Nodes().Lister(),
-		profile:    sync.OnceValue(func() *profile { return readProfile(whole) }),
-		index:      nodeIndex{policy: policy},
-		lastCycle:  &cycle{},
+		index:      fit.NewIndex(policy),
 	}
-	if pl.writer, err = tolerations.NewWriter(handle.ClientSet(), handle.EventRecorder(), core.Pods()); err != nil {
+	pl.finder = fit.NewFinder(pl.index, whole, features)
+	if pl.writer, err = podwriter.New(handle.ClientSet(), handle.EventRecorder(), core.Pods(), clock.RealClock{}); err != nil {
 		return nil, err
 	}
-	if pl.waits, err = pending.NewNotes(core.Pods(), wait.stop); err != nil {
+	if pl.waits, err = podnotes.New(core.Pods(), wait.stop); err != nil {
 		return nil, err
 	}
 	metrics.Register(policy)
-	return pl, pending.OnNamespaceLabels(handle.SharedInformerFactory(), pl.namespaceRelabelled)
+	return pl, nslabels.OnChange(handle.SharedInformerFactory(), pl.namespaceRelabelled)
 }
 
 func (pl *plugin) Name() string { return Name }
 
-// Policy and Writer are how rescue comes to share the plugin's rules and its writer.
-func (pl *plugin) Policy() *placement.Policy   { return pl.policy }
-func (pl *plugin) Writer() *tolerations.Writer { return pl.writer }
+// Policy and Writer are how the controllers come to share the plugin's rules and its writer.
+func (pl *plugin) Policy() *placement.Policy { return pl.policy }
+func (pl *plugin) Writer() *podwriter.Writer { return pl.writer }
 
 func (pl *plugin) ruleFor(pod *v1.Pod) *placement.Rule {
-	return pl.policy.RuleFor(pod, pending.NamespaceOf(pod, pl.namespaces))
+	return pl.policy.RuleFor(pod, nslabels.NamespaceOf(pod, pl.namespaces))
+}
+
+func (pl *plugin) checkProfile() error {
+	var errs []error
+	for _, problem := range profiles.Check(pl.framework.ListPlugins(), pl.policy.WriteTolerations, field.NewPath("plugins")) {
+		errs = append(errs, fmt.Errorf("profile %q: %s %s", pl.framework.ProfileName(), problem.Field, problem.Detail))
+	}
+	return errors.Join(errs...)
 }

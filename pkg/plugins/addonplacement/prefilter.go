@@ -9,19 +9,18 @@ import (
 	"k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
 
 // PreFilter decides whether the pod is an add-on, what it tolerates, and which pool it goes to.
 func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if _, isTrial := state.(trialState); isTrial {
+	if fit.IsTrial(state) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	c := &cycle{
-		serial:    pl.lastCycle.serial + 1,
-		tier:      anyTier,
-		tolerance: taints.Tolerance{Own: pod.Spec.Tolerations, Numeric: pl.features.EnableTaintTolerationComparisonOperators},
+		Candidate: fit.NewCandidate(pod),
+		choice:    fit.Choice{Position: fit.Anywhere},
 		resizing:  pl.features.EnableInPlacePodVerticalScalingSchedulerPreemption && resource.IsPodResizeDeferred(pod),
 	}
 	state.Write(cycleKey, c)
@@ -29,24 +28,44 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	if c.resizing {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	if c.rule = pl.ruleFor(pod); c.rule == nil {
-		pl.index.sync(nodes)
+	pl.index.Sync(nodes)
+	pl.rejections = pl.rejections.resized(len(nodes))
+	if c.Rule = pl.ruleFor(pod); c.Rule == nil {
 		return nil, nil
 	}
 
-	var openSteps int
-	openSteps, c.withheld = pl.openSteps(pod, c.rule)
-	c.tolerance.Waived = c.rule.Waivers(openSteps)
-	return (&poolSearch{plugin: pl, cycle: c, live: state, pod: pod, nodes: nodes}).narrow(ctx)
+	var open int
+	open, c.withheld = pl.openPools(pod, c.Rule)
+	c.Tolerance.Waived = c.Rule.Waivers(open)
+	if pl.mustWriteFirst(pod) {
+		pl.holdWaiversBack(c)
+	}
+	// A pod group may be confined to a placement of which PreFilter is not told.
+	strict := c.Rule.Strict && !state.IsPodGroupSchedulingCycle()
+	if !strict && c.Unwritten == nil {
+		return nil, nil
+	}
+
+	choice := pl.finder.Choose(ctx, state, &c.Candidate, nodes)
+	if len(choice.WriteFirst) > 0 {
+		return nil, pl.writeFirst(pod, c.Rule.Pools[choice.Position], choice.WriteFirst)
+	}
+	if !strict {
+		return nil, nil
+	}
+	if c.choice = choice; choice.Position == fit.Anywhere || choice.Position == c.Rule.Unlisted() {
+		return nil, nil
+	}
+	return &fwk.PreFilterResult{NodeNames: pl.index.NamesOf(c.Rule.Pools[choice.Position])}, nil
 }
 
 func (pl *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
-// openSteps returns how many of the rule's tainted pools are open to the pod now. If not all are,
+// openPools returns how many of the rule's tainted pools are open to the pod now. If not all are,
 // it says why, and has the pod requeued when that changes.
-func (pl *plugin) openSteps(pod *v1.Pod, rule *placement.Rule) (open int, withheld string) {
-	if refusal := pl.writer.Refusal(pod); refusal.Remaining() > 0 {
-		pl.requeueAfter(pod, refusal.Remaining())
+func (pl *plugin) openPools(pod *v1.Pod, rule *placement.Rule) (open int, withheld string) {
+	if refusal := pl.writer.Refusal(pod); refusal.Remaining > 0 {
+		pl.requeueAfter(pod, refusal.Remaining)
 		return 0, refusal.Reason
 	}
 	var waited time.Duration
@@ -58,5 +77,5 @@ func (pl *plugin) openSteps(pod *v1.Pod, rule *placement.Rule) (open int, withhe
 		return open, ""
 	}
 	pl.requeueAfter(pod, next)
-	return open, fmt.Sprintf("pool %s is not open yet: rule %s has fallbackDelay %s", rule.Steps[open].Name, rule.Name, rule.FallbackDelay)
+	return open, fmt.Sprintf("pool %s is not open yet: rule %s has fallbackDelay %s", rule.Tainted[open].Name, rule.Name, rule.FallbackDelay)
 }

@@ -4,55 +4,55 @@ import (
 	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 )
 
-// verdict is why Filter rejects a node.
-type verdict int
+// reason is why Filter rejects a node.
+type reason int
 
 const (
-	untolerated verdict = iota
+	untolerated reason = iota
 	closedPool
 	laterPool
-	verdictCount
+	reasonCount
 )
 
-// The reasons are few and constant because the scheduler counts equal strings into one message. The
-// first is upstream's, to the letter.
-var reasons = [verdictCount][]string{
-	untolerated: {"node(s) had untolerated taint(s)"},
+var reasonTexts = [reasonCount][]string{
+	untolerated: {fit.ReasonUntolerated},
 	closedPool:  {"node(s) were in a pool that the add-on's rule lists under never"},
 	laterPool:   {"node(s) were outside the first pool that fits the add-on"},
 }
 
-// rejections is one node's own copy of each Status that Filter can return.
+func (r reason) status() *fwk.Status {
+	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonTexts[r]...)
+}
+
+// rejections holds each node's own copy of each Status that Filter can return, by fit.Entry.Slot.
 //
 // The framework calls SetPlugin on what Filter returns, from parallel workers, so nodes cannot share
 // a Status. One node is only ever with one worker, and the reason in a Status never changes, so
 // these are safe to return in cycle after cycle.
-type rejections [verdictCount]fwk.Status
+type rejections [][reasonCount]fwk.Status
 
-func resizeRejections(list []rejections, nodes int) []rejections {
+func (list rejections) resized(nodes int) rejections {
 	if nodes < cap(list)/4 {
-		return resizeRejections(nil, nodes)
+		list = nil
 	}
 	list = slices.Grow(list, max(0, nodes-len(list)))
 	for len(list) < nodes {
-		var fresh rejections
-		for v := range verdictCount {
-			fresh[v] = *v.status()
+		var fresh [reasonCount]fwk.Status
+		for r := range reasonCount {
+			fresh[r] = *r.status()
 		}
 		list = append(list, fresh)
 	}
 	return list
 }
 
-func (v verdict) status() *fwk.Status {
-	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasons[v]...)
-}
-
-func (x *nodeIndex) reject(position int, v verdict) *fwk.Status {
-	if position == notIndexed {
-		return v.status()
+func (list rejections) of(slot int, r reason) *fwk.Status {
+	if slot == fit.NotIndexed {
+		return r.status()
 	}
-	return &x.rejections[position][v]
+	return &list[slot][r]
 }

@@ -57,7 +57,7 @@ func drawConstrained(t *rapid.T, pod fixture.PodBuilder) fixture.PodBuilder {
 	return pod
 }
 
-// The reference asks the stock profile about every node, and takes the best tier among those that fit.
+// The reference asks the stock profile about every node, and takes the best position among those that fit.
 func TestStrictOrderMatchesReference(t *testing.T) {
 	registry := config.Registry()
 	registry["Opaque"] = func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return opaque{}, nil }
@@ -87,17 +87,17 @@ func TestStrictOrderMatchesReference(t *testing.T) {
 				infos := r.load(cluster, running...)
 				pod := drawConstrained(t, fixture.Addon(ns, "addon"))
 
-				twin, tiers := withPoolTolerations(pod), map[string]int{"": 9}
-				state, best := r.begin(v1.DefaultSchedulerName, twin), tiers[""]
+				twin, positions := withPoolTolerations(pod), map[string]int{"": 9}
+				state, best := r.begin(v1.DefaultSchedulerName, twin), positions[""]
 				for _, node := range infos {
 					if r.Profiles[v1.DefaultSchedulerName].RunFilterPlugins(r.Context(), state, twin, node).IsSuccess() {
-						tiers[node.Node().Name] = defaultTier(node.Node())
-						best = min(best, defaultTier(node.Node()))
+						positions[node.Node().Name] = defaultPosition(node.Node())
+						best = min(best, defaultPosition(node.Node()))
 					}
 				}
 				node, reason := r.decide(pod)
-				if tier, fits := tiers[node]; !fits || tier != best {
-					t.Fatalf("chose %q %s; the nodes that fit have tiers %v", node, reason, tiers)
+				if position, fits := positions[node]; !fits || position != best {
+					t.Fatalf("chose %q %s; the nodes that fit have positions %v", node, reason, positions)
 				}
 			})
 		})

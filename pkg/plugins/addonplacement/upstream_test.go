@@ -123,15 +123,15 @@ func TestAddonsGetUpstreamsAnswersGivenTheRulesTolerations(t *testing.T) {
 			if got, want := r.ours.Filter(r.Context(), ours, pod.Pod, node), r.stock.Filter(r.Context(), stock, twin, node); !got.Equal(want) {
 				t.Fatalf("Filter(%v) = %v, want %v", node.Node().Spec.Taints, got, want)
 			}
-			if want := ([]int64{100, 66, 33, 0, 0}[defaultTier(node.Node())] + softScores[i]) / 2; scores[i] != want {
+			if want := ([]int64{100, 66, 33, 0, 0}[defaultPosition(node.Node())] + softScores[i]) / 2; scores[i] != want {
 				t.Fatalf("Score(%v) = %d, want %d", node.Node().Spec.Taints, scores[i], want)
 			}
 		}
 	})
 }
 
-// defaultTier is the slow, obvious version of the default order, for the nodes that these tests draw.
-func defaultTier(node *v1.Node) int {
+// defaultPosition is the slow, obvious version of the default order, for the nodes that these tests draw.
+func defaultPosition(node *v1.Node) int {
 	has := func(match func(v1.Taint) bool) bool { return slices.ContainsFunc(node.Spec.Taints, match) }
 	switch {
 	case node.Spec.Unschedulable || has(func(t v1.Taint) bool {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/pending"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/tolerations"
+	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
 )
 
 // mustWriteFirst reports whether the pod may use a pool's waivers only once they are in its spec.
@@ -23,41 +23,23 @@ func (pl *plugin) mustWriteFirst(pod *v1.Pod) bool {
 }
 
 // holdWaiversBack confines the pod to its written tolerations, and leaves the rest to writeFirst.
-func (s *poolSearch) holdWaiversBack() {
+func (pl *plugin) holdWaiversBack(c *cycle) {
 	switch {
-	case !s.policy.WriteTolerations:
-		s.cycle.withheld = "nodeTaintsPolicy: Honor needs written tolerations, and writeTolerations is false"
-	case s.pod.Status.NominatedNodeName == "":
-		s.unwritten = s.cycle.tolerance.Waived
+	case !pl.policy.WriteTolerations:
+		c.withheld = "nodeTaintsPolicy: Honor needs written tolerations, and writeTolerations is false"
+	case c.Pod.Status.NominatedNodeName == "":
+		c.Unwritten = c.Tolerance.Waived
 	}
-	s.cycle.tolerance.Waived = s.cycle.rule.Waivers(0)
+	c.Tolerance.Waived = c.Rule.Waivers(0)
 }
 
-// writeFirst ends the cycle if the search has reached a pool whose tolerations are not yet written.
-// The write runs beside the scheduling loop, and its event requeues the pod.
-func (s *poolSearch) writeFirst(tier placement.Tier) *fwk.Status {
-	if s.unwritten == nil || tier >= s.cycle.rule.Unlisted() {
-		return nil
-	}
-	pool := s.cycle.rule.Pools[tier]
-	tolerance := s.cycle.tolerance
-	tolerance.Waived = s.unwritten
-	var needed []v1.Toleration
-	for _, member := range s.index.pools[pool.Index].members {
-		// A node that stays closed by another taint is no domain of the spread.
-		if tolerance.Blocking(member.hard) == nil {
-			needed = tolerance.AppendUnwritten(needed, member.hard)
-		}
-	}
-	if len(needed) == 0 {
-		return nil
-	}
-
-	go func(pl *plugin, pod *v1.Pod) {
-		_, err := pl.writer.Add(pl.lifetime, pod, tolerations.Exactly(needed), "for pool "+pool.Name+", before the pod is tried there")
-		if err != nil && !errors.Is(err, tolerations.ErrGone) {
+// writeFirst ends the cycle. The write runs beside the scheduling loop, and its event requeues the pod.
+func (pl *plugin) writeFirst(pod *v1.Pod, pool *placement.Pool, needed []v1.Toleration) *fwk.Status {
+	go func() {
+		_, err := pl.writer.Add(pl.lifetime, pod, podwriter.Exactly(needed), "for pool "+pool.Name+", before the pod is tried there")
+		if err != nil && !errors.Is(err, podwriter.ErrGone) {
 			pl.requeue(pod)
 		}
-	}(s.plugin, s.pod)
+	}()
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for the tolerations of pool "+pool.Name+" to be written")
 }

@@ -1,4 +1,4 @@
-package tolerations
+package podwriter
 
 import (
 	"context"
@@ -22,6 +22,8 @@ const (
 type Refusal struct {
 	// Reason names the tolerations and quotes the server.
 	Reason string
+	// Remaining is how long the refusal still stands, or 0.
+	Remaining time.Duration
 
 	count int
 	until time.Time
@@ -38,14 +40,11 @@ const (
 
 type refusals [rescuing + 1]Refusal
 
-// Remaining returns how long the refusal still stands, or 0.
-func (r Refusal) Remaining() time.Duration {
-	return max(0, time.Until(r.until))
-}
-
 // Refusal returns the last refusal of a write to the pod.
 func (w *Writer) Refusal(pod *v1.Pod) Refusal {
-	return w.refusals.Get(pod)[w.role]
+	refusal := w.refusals.Get(pod)[w.role]
+	refusal.Remaining = max(0, refusal.until.Sub(w.clock.Now()))
+	return refusal
 }
 
 func (w *Writer) refused(ctx context.Context, pod *v1.Pod, added []v1.Toleration, cause error) error {
@@ -55,7 +54,7 @@ func (w *Writer) refused(ctx context.Context, pod *v1.Pod, added []v1.Toleration
 		first = *all == refusals{}
 		r := &all[w.role]
 		backoff := min(firstBackoff<<min(r.count, 8), maxBackoff)
-		*r = Refusal{Reason: reason, count: r.count + 1, until: time.Now().Add(backoff)}
+		*r = Refusal{Reason: reason, count: r.count + 1, until: w.clock.Now().Add(backoff)}
 	})
 	metrics.Writes.WithLabelValues(metrics.Refused).Inc()
 	if first {

@@ -1,4 +1,4 @@
-package addonplacement
+package fit
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 )
 
 // extenderSample is how many fitting nodes of a pool extenders are asked about: the least that the
@@ -29,32 +31,37 @@ type trial struct {
 	cpu, memory int64
 }
 
-// trialState tells PreFilter that it has been called from its own trial.
 type trialState struct{ fwk.CycleState }
 
+// IsTrial tells PreFilter that it has been called from its own trial.
+func IsTrial(state fwk.CycleState) bool {
+	_, is := state.(trialState)
+	return is
+}
+
 // newTrial returns nil if some PreFilter turns the pod down, as it will in the live cycle too.
-func (pl *plugin) newTrial(ctx context.Context, live fwk.CycleState, pod *v1.Pod) *trial {
-	profile := pl.profile()
-	requests := resource.PodRequests(pod, resource.PodResourcesOptions{SkipPodLevelResources: !pl.features.EnablePodLevelResources})
+func (f *Finder) newTrial(ctx context.Context, live fwk.CycleState, pod *v1.Pod) *trial {
+	others := f.others()
+	requests := resource.PodRequests(pod, resource.PodResourcesOptions{SkipPodLevelResources: !f.features.EnablePodLevelResources})
 	t := &trial{
-		framework:  pl.framework,
+		framework:  f.framework,
 		state:      trialState{framework.NewCycleState()},
 		pod:        pod,
-		checksRoom: profile.checksRoom,
+		checksRoom: others.checksRoom,
 		cpu:        requests.Cpu().MilliValue(),
 		memory:     requests.Memory().Value(),
 	}
-	for _, extender := range pl.framework.Extenders() {
+	for _, extender := range f.framework.Extenders() {
 		if extender.IsFilter() && extender.IsInterested(pod) {
 			t.extenders = append(t.extenders, extender)
 		}
 	}
 
 	var status *fwk.Status
-	if profile.preFiltersKnown {
-		status = t.prepare(ctx, profile.preFilters, live)
+	if others.preFiltersKnown {
+		status = t.prepare(ctx, others.preFilters, live)
 	} else {
-		t.allowed, status, _ = pl.framework.RunPreFilterPlugins(ctx, t.state, pod)
+		t.allowed, status, _ = f.framework.RunPreFilterPlugins(ctx, t.state, pod)
 	}
 	if !status.IsSuccess() {
 		return nil
@@ -72,7 +79,7 @@ func (t *trial) prepare(ctx context.Context, preFilters []preFilter, live fwk.Cy
 			return fwk.AsStatus(err)
 		}
 	}
-	skip := make(sets.Set[string], len(preFilters)+1).Insert(Name)
+	skip := make(sets.Set[string], len(preFilters)+1).Insert(profiles.PluginName)
 	for _, p := range preFilters {
 		if p.borrowKey != "" {
 			if data, err := live.Read(p.borrowKey); err == nil {

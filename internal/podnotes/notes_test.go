@@ -1,4 +1,4 @@
-package pending
+package podnotes
 
 import (
 	"testing"
@@ -22,7 +22,7 @@ func TestNotesLastOnlyWhileThePodWaits(t *testing.T) {
 		pod := func(name string) fixture.PodBuilder { return fixture.Pod("apps", name) }
 		client := fake.NewSimpleClientset(pod("waits").Pod, pod("bound").Pod, pod("deleted").Pod, pod("replaced").Pod)
 		factory, dropped := informers.NewSharedInformerFactory(client, 0), 0
-		notes, err := NewNotes(factory.Core().V1().Pods(), func(int) { dropped++ })
+		notes, err := New(factory.Core().V1().Pods(), func(int) { dropped++ })
 		must(err)
 		factory.Start(t.Context().Done())
 		synctest.Wait()

@@ -1,4 +1,4 @@
-package addonplacement
+package fit
 
 import (
 	"strconv"

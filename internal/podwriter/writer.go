@@ -1,5 +1,5 @@
-// Package tolerations is the only code that writes to a pod's spec.
-package tolerations
+// Package podwriter is the only code that writes to a pod's spec.
+package podwriter
 
 import (
 	"context"
@@ -16,9 +16,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/metrics"
-	"github.com/addon-scheduler/addon-scheduler/internal/pending"
+	"github.com/addon-scheduler/addon-scheduler/internal/podnotes"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
 
@@ -43,19 +44,20 @@ var ErrGone = errors.New("the pod no longer waits for a node")
 type Writer struct {
 	client   kubernetes.Interface
 	recorder events.EventRecorder
-	refusals *pending.Notes[refusals]
+	refusals *podnotes.Notes[refusals]
 	role     role
+	clock    clock.Clock
 }
 
-// NewWriter returns a Writer. It watches pods only to forget those that are bound or gone.
-func NewWriter(client kubernetes.Interface, recorder events.EventRecorder, pods coreinformers.TypedPodInformer) (*Writer, error) {
-	refusals, err := pending.NewNotes(pods, func(refusals) {})
-	return &Writer{client: client, recorder: recorder, refusals: refusals}, err
+// New returns a Writer. It watches pods only to forget those that are bound or gone.
+func New(client kubernetes.Interface, recorder events.EventRecorder, pods coreinformers.TypedPodInformer, clock clock.Clock) (*Writer, error) {
+	refusals, err := podnotes.New(pods, func(refusals) {})
+	return &Writer{client: client, recorder: recorder, refusals: refusals, clock: clock}, err
 }
 
 // ForRescue returns the Writer for rescue, which spends another client's rate limit.
 func (w *Writer) ForRescue(client kubernetes.Interface) *Writer {
-	return &Writer{client: client, recorder: w.recorder, refusals: w.refusals, role: rescuing}
+	return &Writer{client: client, recorder: w.recorder, refusals: w.refusals, role: rescuing, clock: w.clock}
 }
 
 // Missing returns what a pod with the given tolerations still lacks. Add asks again after each
@@ -111,7 +113,7 @@ func (w *Writer) Add(ctx context.Context, pod *v1.Pod, missing Missing, purpose 
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-time.After(retryPause):
+		case <-w.clock.After(retryPause):
 		}
 	}
 	return pod, nil

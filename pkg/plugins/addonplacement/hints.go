@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -14,14 +13,6 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
-
-// SignPod keeps add-ons out of batches, whose hints know nothing of pool order.
-func (pl *plugin) SignPod(ctx context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	if pl.ruleFor(pod) != nil {
-		return nil, fwk.NewStatus(fwk.Unschedulable, "add-ons are not signable")
-	}
-	return pl.stock.SignPod(ctx, pod)
-}
 
 // EventsToRegister returns upstream's hints, followed by those for add-ons. A pod is requeued if
 // any hint says so.
@@ -53,9 +44,9 @@ func (pl *plugin) isAddonSchedulableAfterNodeChange(_ klog.Logger, pod *v1.Pod, 
 	}
 	// Which pools were open in the pod's last cycle is not known here, so any change that leaves
 	// the node usable with all of them counts.
-	tolerance := taints.Tolerance{Own: pod.Spec.Tolerations, Waived: rule.AllWaivers(), Numeric: pl.features.EnableTaintTolerationComparisonOperators}
+	tolerance := taints.Tolerance{Own: pod.Spec.Tolerations, Waived: rule.AllWaivers()}
 	pool := pl.policy.PoolOf(node)
-	if rule.TierOf(pool, false) == placement.Never || tolerance.Blocking(node.Spec.Taints) != nil {
+	if rule.PositionOf(pool, false) == placement.Never || tolerance.Blocking(node.Spec.Taints) != nil {
 		return fwk.QueueSkip, nil
 	}
 	sameTaint := func(a, b v1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
@@ -71,35 +62,4 @@ func (pl *plugin) isSchedulableAfterRelabelling(_ klog.Logger, _ *v1.Pod, oldObj
 		return fwk.Queue, err
 	}
 	return fwk.QueueSkip, nil
-}
-
-// namespaceRelabelled stands in for a hint, because the scheduler has no event for namespaces.
-func (pl *plugin) namespaceRelabelled(pod *v1.Pod, old *v1.Namespace) {
-	if pl.policy.RuleFor(pod, old) != pl.ruleFor(pod) {
-		pl.requeue(pod)
-	}
-}
-
-func (pl *plugin) requeue(pod *v1.Pod) {
-	if pod.Spec.SchedulerName == pl.framework.ProfileName() {
-		pl.framework.Activate(klog.FromContext(pl.lifetime), map[string]*v1.Pod{string(pod.UID): pod})
-	}
-}
-
-// wait is kept for an add-on to which some pool is not yet open.
-type wait struct {
-	since time.Time
-	timer *time.Timer
-}
-
-func (w wait) stop() { w.timer.Stop() }
-
-func (pl *plugin) requeueAfter(pod *v1.Pod, delay time.Duration) {
-	pl.waits.Update(pod, func(w *wait) {
-		if w.timer != nil {
-			w.timer.Reset(delay)
-			return
-		}
-		*w = wait{since: time.Now(), timer: time.AfterFunc(delay, func() { pl.requeue(pod) })}
-	})
 }

@@ -1,4 +1,5 @@
-package pending
+// Package podnotes remembers things about pods for as long as they wait for a node.
+package podnotes
 
 import (
 	"sync"
@@ -19,8 +20,8 @@ type Notes[T any] struct {
 	notes map[types.UID]T
 }
 
-// NewNotes returns empty Notes that pass each value they drop to dropped.
-func NewNotes[T any](pods coreinformers.TypedPodInformer, dropped func(T)) (*Notes[T], error) {
+// New returns empty Notes that pass each value they drop to dropped.
+func New[T any](pods coreinformers.TypedPodInformer, dropped func(T)) (*Notes[T], error) {
 	n := &Notes[T]{pods: pods.Lister(), dropped: dropped, notes: map[types.UID]T{}}
 	_, err := pods.TypedInformer().AddTypedEventHandler(coreinformers.PodHandlerFuncs{
 		UpdateFunc: func(old, pod *v1.Pod) {

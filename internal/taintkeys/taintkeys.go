@@ -1,4 +1,5 @@
-package taints
+// Package taintkeys knows the taints that mark a node as going away or not ready.
+package taintkeys
 
 import (
 	"strings"
@@ -11,9 +12,10 @@ const ToBeDeleted = "ToBeDeletedByClusterAutoscaler"
 
 // GoingAway reports whether a taint key says that a node is leaving the cluster or is not ready for
 // pods. No such list is complete, which is why pools waive taints by allow-list.
-func GoingAway(key string) bool { return drains(key) || unready(key) }
+func GoingAway(key string) bool { return Drains(key) || unready(key) }
 
-func drains(key string) bool {
+// Drains reports whether a taint key says that someone is removing a node.
+func Drains(key string) bool {
 	switch prefix, _, _ := strings.Cut(key, "/"); prefix {
 	case ToBeDeleted, "DeletionCandidateOfClusterAutoscaler", "aws-node-termination-handler":
 		return true
@@ -43,19 +45,4 @@ func unready(key string) bool {
 		return true
 	}
 	return name == "agent-not-ready" || prefix == "node.kubernetes.io" && strings.HasSuffix(name, "-pressure")
-}
-
-// Leaving reports whether a node is cordoned or carries a hard going-away taint.
-func Leaving(node *v1.Node) bool { return cordonedOr(GoingAway, node) }
-
-// Draining reports whether a node is Leaving because someone removes it, not because it is unhealthy.
-func Draining(node *v1.Node) bool { return cordonedOr(drains, node) }
-
-func cordonedOr(matches func(key string) bool, node *v1.Node) bool {
-	for i := range node.Spec.Taints {
-		if taint := &node.Spec.Taints[i]; Hard(taint.Effect) && matches(taint.Key) {
-			return true
-		}
-	}
-	return node.Spec.Unschedulable
 }

@@ -1,4 +1,4 @@
-package tolerations
+package podwriter
 
 import (
 	"context"

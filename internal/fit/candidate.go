@@ -1,0 +1,39 @@
+// Package fit finds the first pool that has a node for a pod, and says why the others have none. It
+// writes nothing and starts nothing.
+package fit
+
+import (
+	"sync/atomic"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+)
+
+// The reasons that are ours to give. They are few and constant because the scheduler counts equal
+// strings into one message. The first is upstream's, to the letter.
+const (
+	ReasonUntolerated = "node(s) had untolerated taint(s)"
+)
+
+// Candidate is a pod, with what has been worked out about it for one scheduling cycle. It may not
+// change once a node has been asked about it.
+type Candidate struct {
+	Pod *v1.Pod
+	// Rule is nil for a pod that is no add-on.
+	Rule *placement.Rule
+	// Tolerance holds the waivers that the pod may use now.
+	Tolerance taints.Tolerance
+	// Unwritten holds the waivers that must be patched into the pod before it may use them.
+	Unwritten []v1.Toleration
+
+	serial uint64
+}
+
+var serials atomic.Uint64
+
+// NewCandidate returns a Candidate that tolerates only what the pod's spec does.
+func NewCandidate(pod *v1.Pod) Candidate {
+	return Candidate{Pod: pod, Tolerance: taints.Tolerance{Own: pod.Spec.Tolerations}, serial: serials.Add(1)}
+}

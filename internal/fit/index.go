@@ -1,0 +1,140 @@
+package fit
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+)
+
+// Index classifies the nodes of the scheduler's snapshot.
+//
+// It follows the snapshot itself rather than an informer, so it cannot disagree with what the other
+// plugins see. Node objects are immutable, so a pointer that has not changed proves that its
+// classification has not either.
+type Index struct {
+	policy  *placement.Policy
+	entries map[*v1.Node]Entry
+	classes map[string]*class
+	pools   []poolNodes // by Pool.Index
+
+	// These are parallel to the snapshot's list of nodes.
+	nodes  []*v1.Node
+	places []int // among the members of the node's pool
+}
+
+// Entry is a node in the index.
+type Entry struct {
+	*class
+	// Slot is the node's in the snapshot's list, or NotIndexed.
+	Slot int
+}
+
+// NotIndexed is the Slot of a node that is not in the snapshot, such as one that a caller made up.
+const NotIndexed = -1
+
+// poolNodes is the nodes of a pool that are not leaving.
+type poolNodes struct {
+	members []Entry
+	names   sets.Set[string]
+}
+
+// NewIndex returns an empty Index.
+func NewIndex(policy *placement.Policy) *Index { return &Index{policy: policy} }
+
+// Lookup does not allocate for a node of the snapshot.
+func (x *Index) Lookup(node *v1.Node) Entry {
+	if e, ok := x.entries[node]; ok {
+		return e
+	}
+	return Entry{newClass(x.policy, node), NotIndexed}
+}
+
+// Sync costs one pointer comparison for each node, and a constant for each node that has changed.
+// When nodes come or go it starts over, as the snapshot's own list does.
+func (x *Index) Sync(snapshot []fwk.NodeInfo) {
+	if len(snapshot) != len(x.nodes) || x.pools == nil {
+		x.rebuild(snapshot)
+		return
+	}
+	for i, known := range x.nodes {
+		node := NodeOf(snapshot[i])
+		if node == known {
+			continue
+		}
+		if node.Name != known.Name {
+			x.rebuild(snapshot)
+			return
+		}
+		x.remove(known)
+		x.put(node, Entry{newClass(x.policy, node), i})
+	}
+}
+
+// NamesOf returns a pool's nodes by name, or nil if letting Filter reject the others is faster. For a
+// large pool it is: the framework copies the set, and scores a larger share of a shorter list.
+func (x *Index) NamesOf(pool *placement.Pool) sets.Set[string] {
+	const alwaysWorthNaming, shareWorthNaming = 100, 4
+	if names := x.pools[pool.Index].names; len(names) <= max(alwaysWorthNaming, len(x.nodes)/shareWorthNaming) {
+		return names
+	}
+	return nil
+}
+
+// NodeOf names the usual concrete type so that the compiler inlines the call.
+func NodeOf(info fwk.NodeInfo) *v1.Node {
+	if concrete, ok := info.(*framework.NodeInfo); ok {
+		return concrete.Node()
+	}
+	return info.Node()
+}
+
+func (x *Index) rebuild(snapshot []fwk.NodeInfo) {
+	old := *x
+	*x = Index{
+		policy:  old.policy,
+		entries: make(map[*v1.Node]Entry, len(snapshot)),
+		classes: map[string]*class{},
+		pools:   make([]poolNodes, len(old.policy.Pools)),
+		nodes:   make([]*v1.Node, len(snapshot)),
+		places:  make([]int, len(snapshot)),
+	}
+	for i := range x.pools {
+		x.pools[i].names = sets.New[string]()
+	}
+	for i, info := range snapshot {
+		x.put(info.Node(), Entry{old.Lookup(info.Node()).class, i})
+	}
+}
+
+func (x *Index) put(node *v1.Node, e Entry) {
+	if x.classes[e.key] == nil {
+		x.classes[e.key], e.users = e.class, 0
+	}
+	e.class = x.classes[e.key]
+	e.users++
+	x.nodes[e.Slot], x.entries[node] = node, e
+	if !e.leaving {
+		pool := &x.pools[e.pool.Index]
+		x.places[e.Slot] = len(pool.members)
+		pool.members = append(pool.members, e)
+		pool.names.Insert(node.Name)
+	}
+}
+
+func (x *Index) remove(node *v1.Node) {
+	e := x.entries[node]
+	delete(x.entries, node)
+	if e.users--; e.users == 0 {
+		delete(x.classes, e.key)
+	}
+	if !e.leaving {
+		pool := &x.pools[e.pool.Index]
+		place, last := x.places[e.Slot], len(pool.members)-1
+		pool.members[place], x.places[pool.members[last].Slot] = pool.members[last], place
+		pool.members = pool.members[:last]
+		pool.names.Delete(node.Name)
+	}
+}

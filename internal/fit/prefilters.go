@@ -1,0 +1,57 @@
+package fit
+
+import (
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
+)
+
+// otherPlugins is what a trial needs to know about the plugins beside ours.
+type otherPlugins struct {
+	preFilters []preFilter
+	// preFiltersKnown is false if preFilters is incomplete. The framework hands out only the
+	// plugins that implement EnqueueExtensions, as all of upstream's do.
+	preFiltersKnown bool
+	checksRoom      bool
+}
+
+type preFilter struct {
+	fwk.PreFilterPlugin
+	// borrowKey, if set, is where the live state holds this plugin's result.
+	borrowKey fwk.StateKey
+}
+
+// borrowable lists the PreFilters that walk every node or pod. Each leaves its result under this key
+// unless it returns Skip, and its Filter only reads it. TestStrictOrderMatchesReference fails if an
+// upgrade of Kubernetes changes that.
+var borrowable = map[string]fwk.StateKey{
+	names.InterPodAffinity:  "PreFilter" + names.InterPodAffinity,
+	names.PodTopologySpread: "PreFilter" + names.PodTopologySpread,
+}
+
+func readOtherPlugins(f framework.Framework) *otherPlugins {
+	instances := map[string]fwk.PreFilterPlugin{}
+	for _, extension := range f.EnqueueExtensions() {
+		if instance, ok := extension.(fwk.PreFilterPlugin); ok {
+			instances[instance.Name()] = instance
+		}
+	}
+	plugins := f.ListPlugins()
+	p := &otherPlugins{preFiltersKnown: true, checksRoom: profiles.Runs(plugins, plugins.Filter, names.NodeResourcesFit)}
+	runsBeforeUs := true
+	for _, enabled := range plugins.PreFilter.Enabled {
+		if enabled.Name == profiles.PluginName {
+			runsBeforeUs = false
+			continue
+		}
+		entry := preFilter{PreFilterPlugin: instances[enabled.Name]}
+		if runsBeforeUs {
+			entry.borrowKey = borrowable[enabled.Name]
+		}
+		p.preFilters = append(p.preFilters, entry)
+		p.preFiltersKnown = p.preFiltersKnown && entry.PreFilterPlugin != nil
+	}
+	return p
+}

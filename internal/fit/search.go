@@ -1,0 +1,128 @@
+package fit
+
+import (
+	"context"
+	"math"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+)
+
+// Anywhere is the position of a Choice that narrows nothing.
+const Anywhere placement.Position = -2
+
+// Choice is the result of a search.
+type Choice struct {
+	// Position is the first in the rule's order that has a node for the pod, or Anywhere if none has:
+	// narrowing then would cost preemption its candidates.
+	Position placement.Position
+	// PassedOver says why each position before it did not do.
+	PassedOver []string
+	// WriteFirst, if set, is what the pod must be given before the pool at Position can be tried.
+	WriteFirst []v1.Toleration
+}
+
+// Finder searches the pools. Scores cannot stand in for it: from 100 nodes up the scheduler scores a
+// sample, which misses a small pool.
+type Finder struct {
+	index     *Index
+	framework framework.Framework
+	features  feature.Features
+	// others is read on first use, because a profile's plugin lists exist only after its plugins do.
+	others func() *otherPlugins
+}
+
+// NewFinder returns a Finder that tries nodes with the framework's Filters.
+func NewFinder(index *Index, f framework.Framework, features feature.Features) *Finder {
+	return &Finder{index: index, framework: f, features: features, others: sync.OnceValue(func() *otherPlugins { return readOtherPlugins(f) })}
+}
+
+// Choose searches for an add-on, from PreFilter of its live cycle. The index must be in step with nodes.
+// Leaving nodes come last, so they need no search of their own.
+func (f *Finder) Choose(ctx context.Context, live fwk.CycleState, pod *Candidate, nodes []fwk.NodeInfo) Choice {
+	choice := Choice{Position: Anywhere}
+	trial := f.newTrial(ctx, live, pod.Pod)
+	if trial == nil {
+		return choice
+	}
+	var controller *metav1.OwnerReference
+	enough := 1
+	if prefersSpreading(pod.Pod) {
+		if controller = metav1.GetControllerOfNoCopy(pod.Pod); controller != nil {
+			enough = 2
+		}
+	}
+
+	// If every pool that fits is crowded, the pod joins the fewest replicas.
+	fewest := math.MaxInt
+	for position := range pod.Rule.Unlisted() + 1 {
+		if choice.WriteFirst = f.unwrittenAt(position, pod); len(choice.WriteFirst) > 0 {
+			choice.Position = position
+			return choice
+		}
+		fitting, whyNot := f.fittingNodes(ctx, trial, pod, nodes, position, enough)
+		if len(fitting) > 0 {
+			replicas := countPodsOf(controller, fitting[0])
+			if len(fitting) > 1 || replicas == 0 {
+				choice.Position = position
+				return choice
+			}
+			if whyNot = "its only fitting node already runs a replica"; replicas <= fewest {
+				choice.Position, fewest = position, replicas
+			}
+		}
+		choice.PassedOver = append(choice.PassedOver, whyNot)
+	}
+	return choice
+}
+
+// unwrittenAt returns the tolerations that the nodes at a position need, and the pod has yet to be given.
+func (f *Finder) unwrittenAt(position placement.Position, pod *Candidate) (needed []v1.Toleration) {
+	if pod.Unwritten == nil || position >= pod.Rule.Unlisted() {
+		return nil
+	}
+	tolerance := taints.Tolerance{Own: pod.Tolerance.Own, Waived: pod.Unwritten}
+	for _, member := range f.index.pools[pod.Rule.Pools[position].Index].members {
+		// A node that stays closed by another taint is no domain of a spread.
+		if tolerance.Blocking(member.hard) == nil {
+			needed = tolerance.AppendUnwritten(needed, member.hard)
+		}
+	}
+	return needed
+}
+
+// fittingNodes returns nodes at a position that the pod fits, stopping at enough, or why there is none.
+func (f *Finder) fittingNodes(ctx context.Context, trial *trial, pod *Candidate, nodes []fwk.NodeInfo, position placement.Position, enough int) (fitting []fwk.NodeInfo, whyNot string) {
+	if len(trial.extenders) > 0 {
+		enough = extenderSample
+	}
+	var obstacles obstacles
+	for _, pool := range f.index.policy.Pools {
+		if pod.Rule.PositionOf(pool, false) != position {
+			continue
+		}
+		for _, member := range f.index.pools[pool.Index].members {
+			if len(fitting) == enough {
+				break
+			}
+			if member.Blocks(pod) {
+				obstacles.add(ReasonUntolerated)
+			} else if obstacle := trial.obstacle(ctx, nodes[member.Slot]); obstacle != "" {
+				obstacles.add(obstacle)
+			} else {
+				fitting = append(fitting, nodes[member.Slot])
+			}
+		}
+	}
+	if len(fitting) == 0 {
+		return nil, obstacles.String()
+	}
+	return trial.askExtenders(fitting), "an extender rejected its nodes"
+}

@@ -1,0 +1,50 @@
+// Package nslabels follows the labels of namespaces, which decide whether their pods are add-ons.
+package nslabels
+
+import (
+	"errors"
+	"maps"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+)
+
+const byNamespace = "addon-scheduler.io/pending-by-namespace"
+
+// NamespaceOf returns the pod's namespace, or nil while the cache has yet to see it. OnChange
+// reports the pod once it has.
+func NamespaceOf(pod *v1.Pod, namespaces corelisters.NamespaceLister) *v1.Namespace {
+	namespace, _ := namespaces.Get(pod.Namespace) // fails only if it is not there
+	return namespace
+}
+
+// OnChange calls changed for each unbound pod of a namespace that appears or is relabelled.
+// old is nil for one that appears.
+func OnChange(factory informers.SharedInformerFactory, changed func(pod *v1.Pod, old *v1.Namespace)) error {
+	pods := factory.Core().V1().Pods().TypedInformer()
+	var indexErr error
+	if pods.GetIndexer().GetIndexers()[byNamespace] == nil {
+		indexErr = pods.AddTypedIndexers(coreinformers.PodIndexers{byNamespace: func(pod *v1.Pod) ([]string, error) {
+			if pod.Spec.NodeName == "" {
+				return []string{pod.Namespace}, nil
+			}
+			return nil, nil
+		}})
+	}
+	report := func(old, namespace *v1.Namespace) {
+		if old != nil && maps.Equal(old.Labels, namespace.Labels) {
+			return
+		}
+		unbound, _ := pods.GetTypedIndexer().ByTypedIndex(byNamespace, namespace.Name) // fails only without the index
+		for _, pod := range unbound {
+			changed(pod, old)
+		}
+	}
+	_, err := factory.Core().V1().Namespaces().TypedInformer().AddTypedEventHandler(coreinformers.NamespaceHandlerFuncs{
+		AddFunc:    func(namespace *v1.Namespace) { report(nil, namespace) },
+		UpdateFunc: report,
+	})
+	return errors.Join(indexErr, err)
+}

@@ -1,0 +1,41 @@
+package profiles
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+)
+
+// PluginName is the plugin's name in the registry and in profiles.
+const PluginName = "AddonPlacement"
+
+// Enabled reports whether the plugin runs at any extension point.
+func Enabled(plugins *schedulerconfig.Plugins) bool {
+	return slices.ContainsFunc([]schedulerconfig.PluginSet{plugins.PreFilter, plugins.Filter, plugins.Score, plugins.PreBind, plugins.PostBind},
+		func(point schedulerconfig.PluginSet) bool { return Runs(plugins, point, PluginName) })
+}
+
+// Check refuses plugin lists with which the plugin would silently not do its job. It takes them as
+// configured, or as the framework has expanded them.
+func Check(plugins *schedulerconfig.Plugins, writes bool, path *field.Path) (errs field.ErrorList) {
+	if !Enabled(plugins) {
+		return nil
+	}
+	if Runs(plugins, plugins.Filter, names.TaintToleration) || Runs(plugins, plugins.Score, names.TaintToleration) {
+		errs = append(errs, field.Required(path.Child("multiPoint", "disabled"), "must list TaintToleration, and no extension point may enable it: AddonPlacement takes its place"))
+	}
+	if !Runs(plugins, plugins.PreFilter, PluginName) || !Runs(plugins, plugins.Filter, PluginName) || writes && !Runs(plugins, plugins.PreBind, PluginName) {
+		errs = append(errs, field.Required(path.Child("multiPoint", "enabled"), "must list AddonPlacement, which must run at preFilter, filter and preBind"))
+	}
+	return errs
+}
+
+// Runs reports whether a plugin runs at an extension point, by name or through multiPoint.
+func Runs(plugins *schedulerconfig.Plugins, point schedulerconfig.PluginSet, name string) bool {
+	has := func(list []schedulerconfig.Plugin, name string) bool {
+		return slices.ContainsFunc(list, func(p schedulerconfig.Plugin) bool { return p.Name == name })
+	}
+	return has(point.Enabled, name) || has(plugins.MultiPoint.Enabled, name) && !has(point.Disabled, name) && !has(point.Disabled, "*")
+}

@@ -1,0 +1,17 @@
+package addonplacement
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// PostFilter adds to an Unschedulable pod's message why some of its pools are closed for now.
+func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	// There is no cycle if an earlier PreFilter turned the pod down.
+	if c, _ := readCycle(state); c != nil && c.withheld != "" {
+		return nil, fwk.NewStatus(fwk.Unschedulable, c.withheld)
+	}
+	return nil, fwk.NewStatus(fwk.Unschedulable)
+}

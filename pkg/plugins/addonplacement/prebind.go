@@ -1,0 +1,50 @@
+package addonplacement
+
+import (
+	"context"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
+)
+
+// PreBindPreFlight returns Skip when there is nothing to write, which saves the scheduler an API call.
+func (pl *plugin) PreBindPreFlight(_ context.Context, state fwk.CycleState, _ *v1.Pod, nodeName string) (*fwk.PreBindPreFlightResult, *fwk.Status) {
+	needed, status := pl.neededOn(state, nodeName)
+	if status == nil && len(needed) == 0 {
+		status = fwk.NewStatus(fwk.Skip)
+	}
+	return nil, status
+}
+
+// PreBind writes the tolerations that the node needs. Without them the kubelet would reject the pod,
+// the descheduler would evict it, and autoscalers would not consolidate its node.
+func (pl *plugin) PreBind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
+	needed, status := pl.neededOn(state, nodeName)
+	if len(needed) == 0 {
+		return status
+	}
+	if _, err := pl.writer.Add(ctx, pod, podwriter.Exactly(needed), "for node "+nodeName); err != nil {
+		// The writer remembers a refusal, so the next cycle looks only at nodes that need no write.
+		return fwk.NewStatus(fwk.Unschedulable, err.Error())
+	}
+	return nil
+}
+
+func (pl *plugin) neededOn(state fwk.CycleState, nodeName string) ([]v1.Toleration, *fwk.Status) {
+	c, status := readCycle(state)
+	if status != nil || c.Rule == nil || !pl.policy.WriteTolerations {
+		return nil, status
+	}
+	node, err := pl.nodes.Get(nodeName)
+	if err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	// The node may have changed since Filter. Going on would bind a pod that tolerates neither version.
+	if taint := c.Tolerance.Blocking(node.Spec.Taints); taint != nil {
+		return nil, fwk.AsStatus(fmt.Errorf("node %s got the taint %s after it was chosen", nodeName, taint.ToString()))
+	}
+	return c.Tolerance.AppendUnwritten(nil, node.Spec.Taints), nil
+}
