@@ -20,12 +20,14 @@ const LabelRule = "default"
 
 // Policy is compiled arguments. Nothing writes to it after Compile, so goroutines share it freely.
 type Policy struct {
-	// Pools starts with regular. Of the others, the last that claims a node has it.
+	// Pools starts with regular. The others are system, the configured pools and spot.
 	Pools []*Pool
 	// Rules ends with the label's rule.
 	Rules            []*Rule
 	TrustPodLabel    bool
 	WriteTolerations bool
+
+	claims []claim
 }
 
 // Compile decodes, validates and compiles the plugin's arguments, which may be nil. It reports all
@@ -36,6 +38,7 @@ func Compile(obj runtime.Object, path *field.Path) (*Policy, field.ErrorList) {
 		return nil, errs
 	}
 	args.Addons = append(args.Addons, v1alpha1.Rule{Name: LabelRule})
+	configured := args.Pools
 	args.SetDefaults()
 
 	p := &Policy{
@@ -46,6 +49,7 @@ func Compile(obj runtime.Object, path *field.Path) (*Policy, field.ErrorList) {
 	for _, pool := range args.Pools {
 		p.Pools = append(p.Pools, compilePool(pool, len(p.Pools)))
 	}
+	p.orderClaims(configured)
 	for _, rule := range args.Addons {
 		p.Rules = append(p.Rules, p.compileRule(rule))
 	}
@@ -77,16 +81,6 @@ func (p *Policy) RuleFor(pod *v1.Pod, namespace *v1.Namespace) *Rule {
 		return p.Rules[last]
 	}
 	return nil
-}
-
-// PoolOf returns the node's pool.
-func (p *Policy) PoolOf(node *v1.Node) *Pool {
-	for _, pool := range slices.Backward(p.Pools[1:]) {
-		if pool.claims(node) {
-			return pool
-		}
-	}
-	return p.Pools[0]
 }
 
 // OwnedByDaemonSet reports whether a DaemonSet controls the pod. Such pods are never add-ons: their

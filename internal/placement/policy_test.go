@@ -69,10 +69,20 @@ func TestPoolOf(t *testing.T) {
 		node fixture.NodeBuilder
 		want string
 	}{
-		"Karpenter's system pool":            {node: node().Label("karpenter.sh/nodepool", "system"), want: "system"},
-		"a soft system taint":                {node: node().Taint("CriticalAddonsOnly:PreferNoSchedule"), want: "system"},
-		"an on-demand AKS node":              {node: node().Label(fixture.SpotLabel, "regular"), want: "regular"},
-		"a spot key with another effect":     {node: node().Taint(fixture.SpotLabel + "=spot:NoExecute"), want: "regular"},
+		"Karpenter's system pool":        {node: node().Label("karpenter.sh/nodepool", "system"), want: "system"},
+		"a soft system taint":            {node: node().Taint("CriticalAddonsOnly:PreferNoSchedule"), want: "system"},
+		"an on-demand AKS node":          {node: node().Label(fixture.SpotLabel, "regular"), want: "regular"},
+		"a spot key with another effect": {node: node().Taint(fixture.SpotLabel + "=spot:NoExecute"), want: "regular"},
+		"OKE's preemptible taint":        {node: node().Taint("oci.oraclecloud.com/oke-is-preemptible:NoSchedule"), want: "spot"},
+		"kOps's spot label":              {node: fixture.System("n").Label("node-role.kubernetes.io/spot-worker", "true"), want: "spot"},
+		"OpenShift's spot label":         {node: node().Label("machine.openshift.io/interruptible-instance", ""), want: "spot"},
+		"a pool made for kOps's spot nodes keeps them": {
+			args: `pools: [{name: cheap, nodeSelectors: [{matchLabels: {node-role.kubernetes.io/spot-worker: "true"}}]}]`,
+			node: node().Label("node-role.kubernetes.io/spot-worker", "true"), want: "cheap",
+		},
+		"a pool may still name a startup taint that the first release allowed": {
+			args: `pools: [{name: mesh, taints: [{key: cni.istio.io/not-ready}]}]`, node: node().Taint("cni.istio.io/not-ready:NoSchedule"), want: "mesh",
+		},
 		"spot beats system":                  {node: fixture.System("n").Label("karpenter.sh/capacity-type", "spot"), want: "spot"},
 		"a configured pool beats system":     {args: pools, node: fixture.System("n").Taint("a:NoExecute"), want: "a"},
 		"the later configured pool wins":     {args: pools, node: node().Taint("a:NoExecute").Label("b", "1"), want: "b"},

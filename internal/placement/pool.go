@@ -22,6 +22,8 @@ type Pool struct {
 	// tolerations has one entry for each effect. PodTolerationRestriction refuses to add a
 	// toleration that subsumes one the pod has, as a toleration of all effects often would.
 	tolerations []v1.Toleration
+	// newer is the end of tolerations that the first release did not write.
+	newer []v1.Toleration
 }
 
 func compilePool(pool v1alpha1.Pool, index int) *Pool {
@@ -41,20 +43,6 @@ func compilePool(pool v1alpha1.Pool, index int) *Pool {
 		}
 	}
 	return compiled
-}
-
-func (p *Pool) claims(node *v1.Node) bool {
-	for i := range node.Spec.Taints {
-		if taints.Match(p.tolerations, &node.Spec.Taints[i]) {
-			return true
-		}
-	}
-	for _, selector := range p.selectors {
-		if selector.Matches(labels.Set(node.Labels)) {
-			return true
-		}
-	}
-	return false
 }
 
 func (p *Pool) hasHardTaints() bool {
@@ -80,6 +68,27 @@ func (p *Pool) Missing(own []v1.Toleration, nodes iter.Seq[*v1.Node]) []v1.Toler
 		}
 	}
 	return missing
+}
+
+// Essential is Missing, less the newer tolerations that no node calls for. A whitelist that was written
+// for the first release admits no more.
+func (p *Pool) Essential(own []v1.Toleration, nodes iter.Seq[*v1.Node]) []v1.Toleration {
+	return slices.DeleteFunc(p.Missing(own, nodes), func(t v1.Toleration) bool {
+		if !taints.Covered(p.newer, t) {
+			return false
+		}
+		for node := range nodes {
+			if taints.MatchAny([]v1.Toleration{t}, node.Spec.Taints) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// OpenedFor reports whether this or an earlier release has given a pod the pool's tolerations.
+func (p *Pool) OpenedFor(own []v1.Toleration, nodes iter.Seq[*v1.Node]) bool {
+	return !slices.ContainsFunc(p.Missing(own, nodes), func(t v1.Toleration) bool { return !taints.Covered(p.newer, t) })
 }
 
 // PoolNames lists pools for a message.

@@ -111,7 +111,7 @@ func (r *Rule) AllWaivers() []v1.Toleration {
 // Opened reads from a pod's tolerations how many tainted pools have been opened for it.
 func (r *Rule) Opened(own []v1.Toleration, nodesOf func(*Pool) iter.Seq[*v1.Node]) int {
 	for i, pool := range r.Tainted {
-		if len(pool.Missing(own, nodesOf(pool))) > 0 {
+		if !pool.OpenedFor(own, nodesOf(pool)) {
 			return i
 		}
 	}

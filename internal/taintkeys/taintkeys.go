@@ -12,7 +12,13 @@ const ToBeDeleted = "ToBeDeletedByClusterAutoscaler"
 
 // GoingAway reports whether a taint key says that a node is leaving the cluster or is not ready for
 // pods. No such list is complete, which is why pools waive taints by allow-list.
-func GoingAway(key string) bool { return Drains(key) || unready(key) }
+func GoingAway(key string) bool {
+	return Unwaivable(key) || key == "cni.istio.io/not-ready" || strings.HasPrefix(key, "readiness.k8s.io/")
+}
+
+// Unwaivable reports whether a pool may not name a taint key. It cannot grow with GoingAway, because a
+// configuration that one release accepts must start under every later one.
+func Unwaivable(key string) bool { return Drains(key) || unready(key) }
 
 // Drains reports whether a taint key says that someone is removing a node.
 func Drains(key string) bool {

@@ -14,6 +14,7 @@ func TestGoingAway(t *testing.T) {
 			"karpenter.sh/disrupted", "karpenter.sh/disruption", "karpenter.sh/unregistered", "aws-node-termination-handler/spot-itn",
 			"aws-node-termination-handler", "ToBeDeletedByClusterAutoscaler/a",
 			"cloud.google.com/impending-node-termination", "remediator.kubernetes.azure.com/unschedulable", "node.cilium.io/agent-not-ready",
+			"cni.istio.io/not-ready", "readiness.k8s.io/network",
 		},
 		false: {"CriticalAddonsOnly", "node-role.kubernetes.io/control-plane", "karpenter.sh/nodepool", "example.com/high-pressure", "dedicated"},
 	} {

@@ -3,6 +3,7 @@
 package taints
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,6 +60,11 @@ func (t *Tolerance) AppendUnwritten(dst []v1.Toleration, taints []v1.Taint) []v1
 		}
 	}
 	return dst
+}
+
+// MatchAny reports whether a toleration in the list matches one of the taints.
+func MatchAny(tolerations []v1.Toleration, taints []v1.Taint) bool {
+	return slices.ContainsFunc(taints, func(taint v1.Taint) bool { return Match(tolerations, &taint) })
 }
 
 // Match reports whether a toleration in the list matches the taint. As upstream, Lt and Gt match

@@ -16,7 +16,11 @@ spot:
   - matchLabels: {karpenter.sh/capacity-type: spot}
   - matchLabels: {cloud.google.com/gke-spot: "true"}
   - matchLabels: {cloud.google.com/gke-preemptible: "true"}
+  - matchLabels: {oci.oraclecloud.com/oke-is-preemptible: "true"}
+  - matchLabels: {node-role.kubernetes.io/spot-worker: "true"}
+  - matchExpressions: [{key: machine.openshift.io/interruptible-instance, operator: Exists}]
   taints:
   - {key: kubernetes.azure.com/scalesetpriority, value: spot, effect: NoSchedule}
   - {key: cloud.google.com/gke-spot, value: "true", effect: NoSchedule}
   - {key: cloud.google.com/gke-preemptible, value: "true", effect: NoSchedule}
+  - {key: oci.oraclecloud.com/oke-is-preemptible, effect: NoSchedule}

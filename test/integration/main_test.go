@@ -14,7 +14,7 @@ const (
 	noRescue = "--rescue=false"
 	// What rescue writes for the built-in pools.
 	systemTolerations = "CriticalAddonsOnly=*:NoSchedule, CriticalAddonsOnly=*:NoExecute"
-	spotTolerations   = fixture.SpotTaint + ", cloud.google.com/gke-spot=true:NoSchedule, cloud.google.com/gke-preemptible=true:NoSchedule"
+	spotTolerations   = fixture.SpotTaint + ", cloud.google.com/gke-spot=true:NoSchedule, cloud.google.com/gke-preemptible=true:NoSchedule, oci.oraclecloud.com/oke-is-preemptible=*:NoSchedule"
 
 	writesMade    = `addon_scheduler_toleration_writes_total{result="written"}`
 	writesRefused = `addon_scheduler_toleration_writes_total{result="refused"}`

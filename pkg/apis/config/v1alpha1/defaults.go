@@ -58,6 +58,7 @@ func systemPool() Pool {
 	}
 }
 
+// spotPool may only be appended to: placement tells the first release's entries by their position.
 func spotPool() Pool {
 	return Pool{
 		Name: PoolSpot,
@@ -68,11 +69,15 @@ func spotPool() Pool {
 			labelled("karpenter.sh/capacity-type", "spot"),
 			labelled("cloud.google.com/gke-spot", "true"),
 			labelled("cloud.google.com/gke-preemptible", "true"),
+			labelled("oci.oraclecloud.com/oke-is-preemptible", "true"),
+			labelled("node-role.kubernetes.io/spot-worker", "true"),
+			{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "machine.openshift.io/interruptible-instance", Operator: metav1.LabelSelectorOpExists}}},
 		},
 		Taints: []Taint{
 			{Key: "kubernetes.azure.com/scalesetpriority", Value: "spot", Effect: v1.TaintEffectNoSchedule},
 			{Key: "cloud.google.com/gke-spot", Value: "true", Effect: v1.TaintEffectNoSchedule},
 			{Key: "cloud.google.com/gke-preemptible", Value: "true", Effect: v1.TaintEffectNoSchedule},
+			{Key: "oci.oraclecloud.com/oke-is-preemptible", Effect: v1.TaintEffectNoSchedule},
 		},
 	}
 }

@@ -77,7 +77,7 @@ func (t Taint) validate(path *field.Path) field.ErrorList {
 	switch {
 	case t.Key == "":
 		errs = append(errs, field.Required(path.Child("key"), "an empty key would waive every taint; name the pool's own taint"))
-	case taintkeys.GoingAway(t.Key):
+	case taintkeys.Unwaivable(t.Key):
 		errs = append(errs, field.Invalid(path.Child("key"), t.Key, "marks a node that is going away or not ready, and is never waived; name a taint that the pool always carries"))
 	default:
 		errs = invalid(path.Child("key"), t.Key, content.IsLabelKey(t.Key))
