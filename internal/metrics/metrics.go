@@ -17,6 +17,7 @@ const namespace = "addon_scheduler"
 const (
 	Written   = "written"
 	Refused   = "refused"
+	Failed    = "failed"    // the API server was away or too busy, and the write will be tried again
 	Abandoned = "abandoned" // the pod was bound, deleted or given the tolerations meanwhile
 )
 
@@ -34,7 +35,7 @@ var (
 
 	Writes = metrics.NewCounterVec(&metrics.CounterOpts{
 		Namespace: namespace, Name: "toleration_writes_total", StabilityLevel: metrics.ALPHA,
-		Help: "Attempts to add tolerations to a pod, by result: written, refused or abandoned.",
+		Help: "Attempts to add tolerations to a pod, by result: written, refused, failed or abandoned.",
 	}, []string{"result"})
 
 	RescueDuration = metrics.NewHistogram(&metrics.HistogramOpts{
@@ -51,7 +52,7 @@ var register = sync.OnceFunc(func() {
 // Register starts the policy's series at zero, so that increase() sees the first event of each.
 func Register(policy *placement.Policy) {
 	register()
-	for _, result := range []string{Written, Refused, Abandoned} {
+	for _, result := range []string{Written, Refused, Failed, Abandoned} {
 		Writes.WithLabelValues(result)
 	}
 	for _, rule := range policy.Rules {

@@ -14,25 +14,27 @@ import (
 // Notes holds a value for each of some unbound pods, and drops it when the pod is bound or gone.
 type Notes[T any] struct {
 	pods    corelisters.PodLister
-	dropped func(T)
+	dropped func(*v1.Pod, T)
 
 	mu    sync.Mutex
 	notes map[types.UID]T
 }
 
-// New returns empty Notes that pass each value they drop to dropped.
-func New[T any](pods coreinformers.TypedPodInformer, dropped func(T)) (*Notes[T], error) {
+// New returns empty Notes that pass each value they drop to dropped, with the pod as last seen.
+func New[T any](pods coreinformers.TypedPodInformer, dropped func(*v1.Pod, T)) (*Notes[T], error) {
 	n := &Notes[T]{pods: pods.Lister(), dropped: dropped, notes: map[types.UID]T{}}
 	_, err := pods.TypedInformer().AddTypedEventHandler(coreinformers.PodHandlerFuncs{
 		UpdateFunc: func(old, pod *v1.Pod) {
 			// After a relist, a pod re-created under the same name arrives as an update.
-			if old.UID != pod.UID || old.Spec.NodeName != pod.Spec.NodeName {
-				n.Drop(old)
+			if old.UID != pod.UID {
+				n.drop(old)
+			} else if old.Spec.NodeName != pod.Spec.NodeName {
+				n.drop(pod)
 			}
 		},
 		DeleteFunc: func(deleted cache.DeletedObject[*v1.Pod]) {
 			if deleted.OptionalObj != nil {
-				n.Drop(deleted.OptionalObj)
+				n.drop(deleted.OptionalObj)
 			}
 		},
 	})
@@ -56,17 +58,19 @@ func (n *Notes[T]) Update(pod *v1.Pod, edit func(*T)) {
 
 	// The event that drops a note may have passed already. The cache changes before its event is
 	// sent, so checking it after the write leaves no gap.
-	if cached, err := n.pods.Pods(pod.Namespace).Get(pod.Name); err != nil || cached.UID != pod.UID || cached.Spec.NodeName != "" {
-		n.Drop(pod)
+	if cached, err := n.pods.Pods(pod.Namespace).Get(pod.Name); err != nil || cached.UID != pod.UID {
+		n.drop(pod)
+	} else if cached.Spec.NodeName != "" {
+		n.drop(cached)
 	}
 }
 
-// Drop forgets the pod's note.
-func (n *Notes[T]) Drop(pod *v1.Pod) {
+func (n *Notes[T]) drop(pod *v1.Pod) {
 	n.mu.Lock()
-	defer n.mu.Unlock()
-	if note, ok := n.notes[pod.UID]; ok {
-		delete(n.notes, pod.UID)
-		n.dropped(note)
+	note, ok := n.notes[pod.UID]
+	delete(n.notes, pod.UID)
+	n.mu.Unlock()
+	if ok {
+		n.dropped(pod, note)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
@@ -22,7 +23,7 @@ func TestNotesLastOnlyWhileThePodWaits(t *testing.T) {
 		pod := func(name string) fixture.PodBuilder { return fixture.Pod("apps", name) }
 		client := fake.NewSimpleClientset(pod("waits").Pod, pod("bound").Pod, pod("deleted").Pod, pod("replaced").Pod)
 		factory, dropped := informers.NewSharedInformerFactory(client, 0), 0
-		notes, err := New(factory.Core().V1().Pods(), func(int) { dropped++ })
+		notes, err := New(factory.Core().V1().Pods(), func(*v1.Pod, int) { dropped++ })
 		must(err)
 		factory.Start(t.Context().Done())
 		synctest.Wait()

@@ -35,30 +35,30 @@ type role int
 
 const (
 	placing role = iota
-	rescuing
+	controlling
 )
 
-type refusals [rescuing + 1]Refusal
+type refusals [controlling + 1]Refusal
 
 // Refusal returns the last refusal of a write to the pod.
 func (w *Writer) Refusal(pod *v1.Pod) Refusal {
-	refusal := w.refusals.Get(pod)[w.role]
+	refusal := w.notes.Get(pod).refusals[w.role]
 	refusal.Remaining = max(0, refusal.until.Sub(w.clock.Now()))
 	return refusal
 }
 
-func (w *Writer) refused(ctx context.Context, pod *v1.Pod, added []v1.Toleration, cause error) error {
-	reason := fmt.Sprintf("the API server refused tolerations %s: %v", taints.Describe(added), cause)
+func (w *Writer) refused(ctx context.Context, pod *v1.Pod, c change, cause error) error {
+	reason := fmt.Sprintf("the API server refused tolerations %s: %v", taints.Describe(c.tolerations), cause)
 	var first bool
-	w.refusals.Update(pod, func(all *refusals) {
-		first = *all == refusals{}
-		r := &all[w.role]
+	w.notes.Update(pod, func(n *note) {
+		first = n.refusals == refusals{}
+		r := &n.refusals[w.role]
 		backoff := min(firstBackoff<<min(r.count, 8), maxBackoff)
 		*r = Refusal{Reason: reason, count: r.count + 1, until: w.clock.Now().Add(backoff)}
 	})
 	metrics.Writes.WithLabelValues(metrics.Refused).Inc()
 	if first {
-		klog.FromContext(ctx).Error(cause, "Tolerations refused", "pod", klog.KObj(pod), "tolerations", taints.Describe(added))
+		klog.FromContext(ctx).Error(cause, "Tolerations refused", "pod", klog.KObj(pod), "tolerations", taints.Describe(c.tolerations))
 		w.Event(pod, v1.EventTypeWarning, ReasonRefused, "Will try again later: "+reason)
 	}
 	return errors.New(reason)

@@ -4,8 +4,7 @@ package podwriter
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
+	"fmt"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,77 +14,78 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/metrics"
 	"github.com/addon-scheduler/addon-scheduler/internal/podnotes"
-	"github.com/addon-scheduler/addon-scheduler/internal/taints"
-)
-
-// The reasons of the Events on an add-on.
-const (
-	ReasonAdded    = "TolerationsAdded"
-	ReasonRefused  = "TolerationsRefused"
-	ReasonFallback = "PoolFallback"
 )
 
 const (
-	// Status codes do not tell a refusal from a fault: a whitelist answers 500, and a lost race 422.
-	// So this many failures in a row are taken as a refusal.
-	failuresPerRefusal = 3
-	retryPause         = 100 * time.Millisecond
+	// Status codes do not tell a refusal from a lost race or a hiccup: a whitelist answers 500, and a
+	// failed test in a patch 422. So this many denials in a row are taken as a refusal.
+	denialsPerRefusal = 3
+	// faultsPerCall bounds how long a caller is held up. It then tries again after its own back-off.
+	faultsPerCall = 4
+	firstPause    = 100 * time.Millisecond
 )
 
 // ErrGone means that the pod no longer waits for a node: it was bound, deleted or replaced.
 var ErrGone = errors.New("the pod no longer waits for a node")
 
-// Writer appends tolerations to unbound pods, and remembers which pods the API server refused them to.
+// Writer changes unbound pods, and remembers which pods the API server refused that for.
 type Writer struct {
 	client   kubernetes.Interface
 	recorder events.EventRecorder
-	refusals *podnotes.Notes[refusals]
-	role     role
 	clock    clock.Clock
+	notes    *podnotes.Notes[note]
+	role     role
+}
+
+// note is what the Writer remembers of a pod.
+type note struct {
+	refusals refusals
+	// unconfirmed is the last change that may have been stored though its call failed.
+	unconfirmed change
+	// counted is the tolerations that have had their Event and their count.
+	counted []v1.Toleration
 }
 
 // New returns a Writer. It watches pods only to forget those that are bound or gone.
-func New(client kubernetes.Interface, recorder events.EventRecorder, pods coreinformers.TypedPodInformer, clock clock.Clock) (*Writer, error) {
-	refusals, err := podnotes.New(pods, func(refusals) {})
-	return &Writer{client: client, recorder: recorder, refusals: refusals, clock: clock}, err
-}
-
-// ForRescue returns the Writer for rescue, which spends another client's rate limit.
-func (w *Writer) ForRescue(client kubernetes.Interface) *Writer {
-	return &Writer{client: client, recorder: w.recorder, refusals: w.refusals, role: rescuing, clock: w.clock}
-}
-
-// Missing returns what a pod with the given tolerations still lacks. Add asks again after each
-// re-read, which is why nothing is written twice.
-type Missing func(own []v1.Toleration) []v1.Toleration
-
-// Exactly returns a Missing that asks for those of wanted that the pod does not have yet.
-func Exactly(wanted []v1.Toleration) Missing {
-	return func(own []v1.Toleration) []v1.Toleration {
-		return slices.DeleteFunc(slices.Clone(wanted), func(t v1.Toleration) bool { return taints.Covered(own, t) })
-	}
-}
-
-// Add appends the missing tolerations and returns the pod as stored. purpose ends the sentence of
-// the Event. Any error but ErrGone and the context's is a refusal.
-func (w *Writer) Add(ctx context.Context, pod *v1.Pod, missing Missing, purpose string) (*v1.Pod, error) {
-	failuresLeft := failuresPerRefusal
-	if w.Refusal(pod).count > 0 {
-		failuresLeft = 1
-	}
-	for added := missing(pod.Spec.Tolerations); len(added) > 0; added = missing(pod.Spec.Tolerations) {
-		stored, writeErr := w.patch(ctx, pod, added)
-		if writeErr == nil && len(Exactly(added)(stored.Spec.Tolerations)) > 0 {
-			return nil, w.refused(ctx, pod, added, errors.New("it took the write, but admission removed them"))
+func New(client kubernetes.Interface, recorder events.EventRecorder, pods coreinformers.TypedPodInformer, clock clock.Clock) (w *Writer, err error) {
+	w = &Writer{client: client, recorder: recorder, clock: clock}
+	w.notes, err = podnotes.New(pods, func(pod *v1.Pod, n note) {
+		if n.unconfirmed.storedIn(pod) && n.count(n.unconfirmed) {
+			w.report(pod, n.unconfirmed)
 		}
-		if writeErr == nil {
-			w.written(ctx, stored, added, purpose)
+	})
+	return w, err
+}
+
+// ForController returns the Writer for a controller, which spends another client's rate limit.
+func (w *Writer) ForController(client kubernetes.Interface) *Writer {
+	other := *w
+	other.client, other.role = client, controlling
+	return &other
+}
+
+// write makes the change that plan gives for the pod, and plans again if another writer comes first.
+func (w *Writer) write(ctx context.Context, pod *v1.Pod, plan func(*v1.Pod) change) (*v1.Pod, error) {
+	denialsLeft, faults := denialsPerRefusal, 0
+	if w.Refusal(pod).count > 0 {
+		denialsLeft = 1
+	}
+	w.confirm(pod)
+	for c := plan(pod); !c.empty(); c = plan(pod) {
+		stored, err := w.patch(ctx, pod, c)
+		if err == nil && !c.storedIn(stored) {
+			return nil, w.refused(ctx, pod, c, errors.New("it took the write, but admission removed them"))
+		}
+		if err == nil {
+			w.written(stored, c)
 			return stored, nil
+		}
+		if !surelyNotStored(err) {
+			w.notes.Update(pod, func(n *note) { n.unconfirmed = c })
 		}
 
 		stored, readErr := w.client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
@@ -93,54 +93,41 @@ func (w *Writer) Add(ctx context.Context, pod *v1.Pod, missing Missing, purpose 
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
 		case apierrors.IsNotFound(readErr) || readErr == nil && stored.UID != pod.UID:
-			return abandon()
+			return nil, abandon()
 		case readErr != nil:
-		case containsAll(stored.Spec.Tolerations, added): // only the reply was lost
-			w.written(ctx, stored, added, purpose)
+		case c.storedIn(stored):
+			if !w.confirm(stored) {
+				metrics.Writes.WithLabelValues(metrics.Abandoned).Inc()
+			}
 			return stored, nil
 		case stored.Spec.NodeName != "" || stored.DeletionTimestamp != nil:
-			return abandon()
-		case !equality.Semantic.DeepEqual(stored.Spec.Tolerations, pod.Spec.Tolerations): // another writer came first
-			if pod = stored; len(missing(pod.Spec.Tolerations)) == 0 {
+			return nil, abandon()
+		case !equality.Semantic.DeepEqual(stored.Spec, pod.Spec): // another writer came first
+			if pod = stored; plan(pod).empty() {
 				metrics.Writes.WithLabelValues(metrics.Abandoned).Inc()
 			}
 			continue
 		}
 
-		if failuresLeft--; failuresLeft == 0 {
-			return nil, w.refused(ctx, pod, added, writeErr)
+		// A server that cannot even be read has denied nothing.
+		if IsFault(err) || readErr != nil {
+			if faults++; faults == faultsPerCall {
+				metrics.Writes.WithLabelValues(metrics.Failed).Inc()
+				return nil, fmt.Errorf("%w: %w", ErrFault, err)
+			}
+		} else if denialsLeft--; denialsLeft == 0 {
+			return nil, w.refused(ctx, pod, c, err)
 		}
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-w.clock.After(retryPause):
+		case <-w.clock.After(firstPause << faults):
 		}
 	}
 	return pod, nil
 }
 
-func (w *Writer) written(ctx context.Context, pod *v1.Pod, added []v1.Toleration, purpose string) {
-	w.refusals.Drop(pod)
-	metrics.Writes.WithLabelValues(metrics.Written).Inc()
-	note := "Added tolerations " + taints.Describe(added) + " " + purpose
-	klog.FromContext(ctx).V(2).Info(note, "pod", klog.KObj(pod))
-	w.Event(pod, v1.EventTypeNormal, ReasonAdded, note)
-}
-
-// Event records an Event on the pod, cut to the length that the API server accepts.
-func (w *Writer) Event(pod *v1.Pod, eventType, reason, note string) {
-	const maxNoteBytes = 1024
-	if len(note) > maxNoteBytes {
-		note = strings.ToValidUTF8(note[:maxNoteBytes], "")
-	}
-	w.recorder.Eventf(pod, nil, eventType, reason, "Scheduling", "%s", note)
-}
-
-func abandon() (*v1.Pod, error) {
+func abandon() error {
 	metrics.Writes.WithLabelValues(metrics.Abandoned).Inc()
-	return nil, ErrGone
-}
-
-func containsAll(list, wanted []v1.Toleration) bool {
-	return !slices.ContainsFunc(wanted, func(t v1.Toleration) bool { return !slices.Contains(list, t) })
+	return ErrGone
 }

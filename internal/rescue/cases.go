@@ -23,6 +23,8 @@ type rescueCase struct {
 	opened  time.Time
 
 	progress progress
+	// faults counts the writes in a row that met an outage.
+	faults int
 	// writtenGeneration is the pod's generation after the last write, or 0 before the first.
 	writtenGeneration int64
 }

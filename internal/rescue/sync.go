@@ -2,6 +2,7 @@ package rescue
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -26,7 +27,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 	if pod.Generation < rescue.writtenGeneration {
 		return
 	}
-	writer := rescue.profile.Writer().ForRescue(c.Client)
+	writer := rescue.profile.Writer().ForController(c.Client)
 	var next action
 	rescue.progress, next = step(situation{
 		pod: pod, rule: rescue.rule, now: c.Clock.Now(), nodesOf: c.Nodes.Of,
@@ -44,10 +45,14 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 func (c *Controller) open(ctx context.Context, pod *v1.Pod, rescue *rescueCase, writer *podwriter.Writer, next action) time.Duration {
 	missing := func(own []v1.Toleration) []v1.Toleration { return next.open.Missing(own, c.Nodes.Of(next.open)) }
 	stored, err := writer.Add(ctx, pod, missing, fmt.Sprintf("to open pool %s by rule %s", next.open.Name, rescue.rule.Name))
+	if errors.Is(err, podwriter.ErrFault) {
+		rescue.faults++
+		return podwriter.FaultBackoff(rescue.faults)
+	}
 	if err != nil {
 		return writer.Refusal(pod).Remaining
 	}
-	rescue.writtenGeneration = stored.Generation
+	rescue.writtenGeneration, rescue.faults = stored.Generation, 0
 	if next.whyNotEarlier != "" {
 		writer.Event(stored, v1.EventTypeNormal, podwriter.ReasonFallback, fmt.Sprintf("Opened pool %s by rule %s: %s", next.open.Name, rescue.rule.Name, next.whyNotEarlier))
 	}

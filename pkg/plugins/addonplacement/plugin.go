@@ -110,7 +110,7 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 	if pl.writer, err = podwriter.New(handle.ClientSet(), handle.EventRecorder(), core.Pods(), clock.RealClock{}); err != nil {
 		return nil, err
 	}
-	if pl.waits, err = podnotes.New(core.Pods(), wait.stop); err != nil {
+	if pl.waits, err = podnotes.New(core.Pods(), stopWaiting); err != nil {
 		return nil, err
 	}
 	metrics.Register(policy)

@@ -2,6 +2,7 @@ package addonplacement
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
@@ -26,11 +27,16 @@ func (pl *plugin) PreBind(ctx context.Context, state fwk.CycleState, pod *v1.Pod
 	if len(needed) == 0 {
 		return status
 	}
-	if _, err := pl.writer.Add(ctx, pod, podwriter.Exactly(needed), "for node "+nodeName); err != nil {
+	switch _, err := pl.writer.Add(ctx, pod, podwriter.Exactly(needed), "for node "+nodeName); {
+	case errors.Is(err, podwriter.ErrFault):
+		return fwk.AsStatus(err) // the scheduler backs off, and then finds the same pool open
+	case err != nil:
 		// The writer remembers a refusal, so the next cycle looks only at nodes that need no write.
 		return fwk.NewStatus(fwk.Unschedulable, err.Error())
 	}
-	return nil
+	// An outage can make the write take seconds, in which the node may have changed again.
+	_, status = pl.neededOn(state, nodeName)
+	return status
 }
 
 func (pl *plugin) neededOn(state fwk.CycleState, nodeName string) ([]v1.Toleration, *fwk.Status) {

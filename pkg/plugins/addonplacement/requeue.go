@@ -26,7 +26,7 @@ type wait struct {
 	timer *time.Timer
 }
 
-func (w wait) stop() { w.timer.Stop() }
+func stopWaiting(_ *v1.Pod, w wait) { w.timer.Stop() }
 
 func (pl *plugin) requeueAfter(pod *v1.Pod, delay time.Duration) {
 	pl.waits.Update(pod, func(w *wait) {
