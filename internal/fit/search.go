@@ -46,11 +46,13 @@ func NewFinder(index *Index, f framework.Framework, features feature.Features) *
 
 // Choose searches for an add-on, from PreFilter of its live cycle. The index must be in step with nodes.
 // Leaving nodes come last, so they need no search of their own.
-func (f *Finder) Choose(ctx context.Context, live fwk.CycleState, pod *Candidate, nodes []fwk.NodeInfo) Choice {
+//
+// A plugin's error ends the search: taken for a no, it would send the pod to a later pool for good.
+func (f *Finder) Choose(ctx context.Context, live fwk.CycleState, pod *Candidate, nodes []fwk.NodeInfo) (Choice, error) {
 	choice := Choice{Position: Anywhere}
-	trial := f.newTrial(ctx, live, pod.Pod)
+	trial, err := f.newTrial(ctx, live, pod.Pod)
 	if trial == nil {
-		return choice
+		return choice, err
 	}
 	var controller *metav1.OwnerReference
 	enough := 1
@@ -65,14 +67,17 @@ func (f *Finder) Choose(ctx context.Context, live fwk.CycleState, pod *Candidate
 	for position := range pod.Rule.Unlisted() + 1 {
 		if choice.WriteFirst = f.unwrittenAt(position, pod); len(choice.WriteFirst) > 0 {
 			choice.Position = position
-			return choice
+			return choice, nil
 		}
-		fitting, whyNot := f.fittingNodes(ctx, trial, pod, nodes, position, enough)
+		fitting, whyNot, err := f.fittingNodes(ctx, trial, pod, nodes, position, enough)
+		if err != nil {
+			return choice, err
+		}
 		if len(fitting) > 0 {
 			replicas := countPodsOf(controller, fitting[0])
 			if len(fitting) > 1 || replicas == 0 {
 				choice.Position = position
-				return choice
+				return choice, nil
 			}
 			if whyNot = "its only fitting node already runs a replica"; replicas <= fewest {
 				choice.Position, fewest = position, replicas
@@ -80,7 +85,7 @@ func (f *Finder) Choose(ctx context.Context, live fwk.CycleState, pod *Candidate
 		}
 		choice.PassedOver = append(choice.PassedOver, whyNot)
 	}
-	return choice
+	return choice, nil
 }
 
 // unwrittenAt returns the tolerations that the nodes at a position need, and the pod has yet to be given.
@@ -99,7 +104,7 @@ func (f *Finder) unwrittenAt(position placement.Position, pod *Candidate) (neede
 }
 
 // fittingNodes returns nodes at a position that the pod fits, stopping at enough, or why there is none.
-func (f *Finder) fittingNodes(ctx context.Context, trial *trial, pod *Candidate, nodes []fwk.NodeInfo, position placement.Position, enough int) (fitting []fwk.NodeInfo, whyNot string) {
+func (f *Finder) fittingNodes(ctx context.Context, trial *trial, pod *Candidate, nodes []fwk.NodeInfo, position placement.Position, enough int) (fitting []fwk.NodeInfo, whyNot string, err error) {
 	if len(trial.extenders) > 0 {
 		enough = extenderSample
 	}
@@ -114,7 +119,9 @@ func (f *Finder) fittingNodes(ctx context.Context, trial *trial, pod *Candidate,
 			}
 			if member.Blocks(pod) {
 				obstacles.add(ReasonUntolerated)
-			} else if obstacle := trial.obstacle(ctx, nodes[member.Slot]); obstacle != "" {
+			} else if obstacle, err := trial.obstacle(ctx, nodes[member.Slot]); err != nil {
+				return nil, "", err
+			} else if obstacle != "" {
 				obstacles.add(obstacle)
 			} else {
 				fitting = append(fitting, nodes[member.Slot])
@@ -122,7 +129,8 @@ func (f *Finder) fittingNodes(ctx context.Context, trial *trial, pod *Candidate,
 		}
 	}
 	if len(fitting) == 0 {
-		return nil, obstacles.String()
+		return nil, obstacles.String(), nil
 	}
-	return trial.askExtenders(fitting), "an extender rejected its nodes"
+	fitting, err = trial.askExtenders(fitting)
+	return fitting, "an extender rejected its nodes", err
 }

@@ -2,6 +2,7 @@ package fit
 
 import (
 	"context"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -39,8 +40,8 @@ func IsTrial(state fwk.CycleState) bool {
 	return is
 }
 
-// newTrial returns nil if some PreFilter turns the pod down, as it will in the live cycle too.
-func (f *Finder) newTrial(ctx context.Context, live fwk.CycleState, pod *v1.Pod) *trial {
+// newTrial returns no trial if some PreFilter turns the pod down, as it will in the live cycle too.
+func (f *Finder) newTrial(ctx context.Context, live fwk.CycleState, pod *v1.Pod) (*trial, error) {
 	others := f.others()
 	requests := resource.PodRequests(pod, resource.PodResourcesOptions{SkipPodLevelResources: !f.features.EnablePodLevelResources})
 	t := &trial{
@@ -64,9 +65,17 @@ func (f *Finder) newTrial(ctx context.Context, live fwk.CycleState, pod *v1.Pod)
 		t.allowed, status, _ = f.framework.RunPreFilterPlugins(ctx, t.state, pod)
 	}
 	if !status.IsSuccess() {
+		return nil, errorOf(status)
+	}
+	return t, nil
+}
+
+// errorOf returns the error of a plugin that failed, and nil for one that only said no.
+func errorOf(status *fwk.Status) error {
+	if status.IsRejected() {
 		return nil
 	}
-	return t
+	return status.AsError()
 }
 
 // prepare does what RunPreFilterPlugins does, but borrows the results that cost a pass over the
@@ -103,24 +112,24 @@ func (t *trial) prepare(ctx context.Context, preFilters []preFilter, live fwk.Cy
 }
 
 // obstacle returns what keeps the pod off a node, taints aside, or "" if it fits.
-func (t *trial) obstacle(ctx context.Context, node fwk.NodeInfo) string {
+func (t *trial) obstacle(ctx context.Context, node fwk.NodeInfo) (string, error) {
 	if shortage := t.shortage(node); shortage != "" {
-		return shortage
+		return shortage, nil
 	}
 	if !t.allowed.AllNodes() && !t.allowed.NodeNames.Has(node.Node().Name) {
-		return "node(s) were ruled out by a PreFilter plugin"
+		return "node(s) were ruled out by a PreFilter plugin", nil
 	}
 	if !t.framework.HasFilterPlugins() {
-		return ""
+		return "", nil
 	}
 	status := t.framework.RunFilterPluginsWithNominatedPods(ctx, t.state, t.pod, node)
-	if status.IsSuccess() {
-		return ""
+	if !status.IsRejected() {
+		return "", status.AsError()
 	}
 	if reasons := status.Reasons(); len(reasons) > 0 && reasons[0] != "" {
-		return reasons[0]
+		return reasons[0], nil
 	}
-	return "node(s) were rejected by a Filter plugin"
+	return "node(s) were rejected by a Filter plugin", nil
 }
 
 // shortage finds the usual reason for overflow in nanoseconds, where the Filters take a microsecond.
@@ -141,16 +150,17 @@ func (t *trial) shortage(node fwk.NodeInfo) string {
 	return ""
 }
 
-// askExtenders returns the nodes that every extender accepts. One that fails rejects nothing here:
-// the live cycle reports its error.
-func (t *trial) askExtenders(nodes []fwk.NodeInfo) []fwk.NodeInfo {
+// askExtenders returns the nodes that every extender accepts.
+func (t *trial) askExtenders(nodes []fwk.NodeInfo) ([]fwk.NodeInfo, error) {
 	for _, extender := range t.extenders {
 		if len(nodes) == 0 {
 			break
 		}
 		if accepted, _, _, err := extender.Filter(t.pod, nodes); err == nil {
 			nodes = accepted
+		} else if !extender.IsIgnorable() {
+			return nil, fmt.Errorf("asking extender %s: %w", extender.Name(), err)
 		}
 	}
-	return nodes
+	return nodes, nil
 }

@@ -46,7 +46,10 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 		return nil, nil
 	}
 
-	choice := pl.finder.Choose(ctx, state, &c.Candidate, nodes)
+	choice, err := pl.finder.Choose(ctx, state, &c.Candidate, nodes)
+	if err != nil {
+		return nil, fwk.AsStatus(err)
+	}
 	if len(choice.WriteFirst) > 0 {
 		return nil, pl.writeFirst(pod, c.Rule.Pools[choice.Position], choice.WriteFirst)
 	}

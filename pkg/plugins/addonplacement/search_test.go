@@ -225,3 +225,26 @@ func TestPoolThatAnExtenderRejectsIsPassedOver(t *testing.T) {
 		t.Errorf("chose %q %s, want user", node, reason)
 	}
 }
+
+// failing is someone else's plugin, which fails on one node.
+type failing struct{}
+
+func (failing) Name() string { return "Failing" }
+
+func (failing) Filter(_ context.Context, _ fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	if node.Node().Name == "sys" {
+		return fwk.NewStatus(fwk.Error, "its backend is away")
+	}
+	return nil
+}
+
+func TestFilterErrorFailsTheCycle(t *testing.T) {
+	registry := config.Registry()
+	registry["Failing"] = func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return failing{}, nil }
+	r := newRigFrom(t, strings.Replace(fixture.Config("{}"), "weight: 3}", "weight: 3}, {name: Failing}", 1), registry)
+	r.load(nodes{fixture.System("sys"), fixture.Regular("user")})
+	node, err := r.Decide(t.Context(), r.Profiles[fixture.SchedulerName], fixture.Addon(ns, "app").Pod)
+	if err == nil || !strings.Contains(err.Error(), "its backend is away") {
+		t.Errorf("chose %q with error %v, want the plugin's error", node, err)
+	}
+}
