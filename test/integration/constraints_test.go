@@ -22,7 +22,7 @@ func TestOtherFiltersStillHold(t *testing.T) {
 			e := newEnv(t)
 			ns := e.Namespace()
 			e.Add(fixture.System("sys"), fixture.Regular("user"), fixture.Spot("spot"))
-			e.Scheduler("", noRescue)
+			e.Scheduler("")
 
 			e.Add(constrain(fixture.Addon(ns, "app")).Deployment(4))
 			e.WantOn(ns, "app", "sys", "user", "spot", unschedulable)
@@ -61,7 +61,7 @@ func TestZoneBoundVolumeOutranksPoolOrder(t *testing.T) {
 			ns := e.Namespace()
 			e.Add(fixture.System("sys").Zone("a"), fixture.Regular("user").Zone("a"), fixture.Spot("spot").Zone("b"))
 			addZonalVolumes(e, ns, mode, "b")
-			e.Scheduler("", noRescue)
+			e.Scheduler("")
 
 			e.Add(fixture.Addon(ns, "app").Claim("data"))
 			e.WantOn(ns, "app", "spot")
@@ -73,7 +73,7 @@ func TestSpreadThatHonoursTaintsKeepsItsSkew(t *testing.T) {
 	e := newEnv(t)
 	ns := e.Namespace()
 	e.Add(fixture.System("sys-a").Zone("a").CPU("64"), fixture.System("sys-b").Zone("b").CPU("2"), fixture.Spot("spot-c").Zone("c").CPU("2"))
-	e.Scheduler("", noRescue)
+	process := e.Scheduler("")
 	replica := func(i int) fixture.PodBuilder {
 		return fixture.Addon(ns, fmt.Sprint("app-", i)).Label("app", "app").CPU("2").SpreadOverZones(v1.DoNotSchedule, v1.NodeInclusionPolicyHonor)
 	}
@@ -81,6 +81,9 @@ func TestSpreadThatHonoursTaintsKeepsItsSkew(t *testing.T) {
 	e.Add(replica(1), replica(2), replica(3))
 	e.WantOn(ns, "app", "sys-a", "sys-a", "sys-b")
 	e.Must(e.Tolerating(ns, "app", fixture.SystemTaint)())
+	if n := e.Metric(process, `addon_scheduler_rescue_duration_seconds_count`); n != 0 {
+		t.Errorf("rescue wrote to %v pods that were only waiting for the plugin's own write", n)
+	}
 
 	// Zone b is full, and a third replica in zone a would break the skew. Only now is spot opened.
 	e.Add(replica(4))
@@ -92,7 +95,7 @@ func TestAddonPreemptsOnATaintedNode(t *testing.T) {
 	ns := e.Namespace()
 	e.Add(fixture.System("sys"), fixture.Regular("team").Taint("team=a:NoSchedule"))
 	e.Add(fixture.Pod(ns, "victim").CPU("4").Tolerate(fixture.SystemTaint).On("sys"))
-	e.Scheduler("", noRescue)
+	e.Scheduler("")
 
 	e.Add(fixture.Addon(ns, "app").CPU("1").Priority("system-cluster-critical"))
 	e.WantOn(ns, "app", "sys")

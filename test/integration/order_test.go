@@ -24,7 +24,7 @@ func TestOverflowFollowsTheOrder(t *testing.T) {
 	e := newEnv(t)
 	ns := e.Namespace()
 	e.Add(fixture.System("sys").CPU("1"), fixture.Regular("user").CPU("1"), fixture.Spot("spot").CPU("1"))
-	scheduler := e.Scheduler("", noRescue)
+	scheduler := e.Scheduler("")
 
 	for i, want := range []string{"sys", "user", "spot", unschedulable} {
 		app := fmt.Sprint("app-", i)
@@ -80,7 +80,7 @@ func TestNeverClosesAnUntaintedPoolUntilTheNodeLeavesIt(t *testing.T) {
 	e := newEnv(t)
 	ns := e.Namespace()
 	e.Add(fixture.Regular("eks").Label("eks.amazonaws.com/capacityType", "SPOT"), fixture.Spot("aks"))
-	e.Scheduler(ruleForAll("never: [spot]"), noRescue)
+	e.Scheduler(ruleForAll("never: [spot]"))
 
 	e.Add(fixture.Addon(ns, "app").Tolerate(fixture.SpotTaint))
 	e.Eventually(e.Saying(ns, "app", "2 node(s) were in a pool that the add-on's rule lists under never"))
@@ -93,7 +93,7 @@ func TestFallbackDelayKeepsSpotClosedButNotRegular(t *testing.T) {
 	e := newEnv(t)
 	ns := e.Namespace()
 	e.Add(fixture.System("sys").CPU("1"), fixture.Regular("user").CPU("2"), fixture.Spot("spot"))
-	e.Scheduler(ruleForAll("fallbackDelay: "+delay.String()), noRescue)
+	e.Scheduler(ruleForAll("fallbackDelay: " + delay.String()))
 
 	e.Add(fixture.Addon(ns, "first").CPU("2"))
 	e.WantOn(ns, "first", "user")
@@ -112,7 +112,7 @@ func TestMarkingRequeuesAPendingPod(t *testing.T) {
 	e := newEnv(t)
 	byNamespace, byPod := e.Namespace(), e.Namespace()
 	e.Add(fixture.System("sys"))
-	e.Scheduler("", noRescue)
+	e.Scheduler("")
 	for _, ns := range []string{byNamespace, byPod} {
 		e.Add(fixture.Pod(ns, "app").Scheduler(fixture.SchedulerName))
 		e.WantOn(ns, "app", unschedulable)

@@ -1,7 +1,6 @@
 package addonplacement
 
 import (
-	"errors"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -33,13 +32,13 @@ func (pl *plugin) holdWaiversBack(c *cycle) {
 	c.Tolerance.Waived = c.Rule.Waivers(0)
 }
 
-// writeFirst ends the cycle. The write runs beside the scheduling loop, and its event requeues the pod.
+// writeFirst ends the cycle, and the write runs beside the scheduling loop.
+//
+// The cycle ends in an error, after which the scheduler backs off and tries again whatever came of the
+// write. A rejection would make the pod Unschedulable, and rescue and autoscalers would act on that.
 func (pl *plugin) writeFirst(pod *v1.Pod, pool *placement.Pool, needed []v1.Toleration) *fwk.Status {
 	go func() {
-		_, err := pl.writer.Add(pl.lifetime, pod, podwriter.Exactly(needed), "for pool "+pool.Name+", before the pod is tried there")
-		if err != nil && !errors.Is(err, podwriter.ErrGone) {
-			pl.requeue(pod)
-		}
+		_, _ = pl.writer.Add(pl.lifetime, pod, podwriter.Exactly(needed), "for pool "+pool.Name+", before the pod is tried there")
 	}()
-	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for the tolerations of pool "+pool.Name+" to be written")
+	return fwk.NewStatus(fwk.Error, "waiting for the tolerations of pool "+pool.Name+" to be written")
 }
