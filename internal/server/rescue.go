@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/clock"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/nominations"
 	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 	"github.com/addon-scheduler/addon-scheduler/internal/rescue"
 )
@@ -22,6 +23,9 @@ func (s *server) attachRescue(ctx context.Context, completed *schedulerappconfig
 	if len(ours) == 0 {
 		klog.FromContext(ctx).Info("No profile enables AddonPlacement, so no pod is treated as an add-on")
 		return nil
+	}
+	if err := nominations.Follow(klog.FromContext(ctx), sched, completed.InformerFactory.Core().V1().Pods()); err != nil {
+		return err
 	}
 	// A client of its own has a rate limit of its own, so a flood of rescues cannot starve binding.
 	restConfig := rest.AddUserAgent(rest.CopyConfig(completed.KubeConfig), "rescue")

@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
@@ -100,4 +101,24 @@ func TestAddonPreemptsOnATaintedNode(t *testing.T) {
 	e.Add(fixture.Addon(ns, "app").CPU("1").Priority("system-cluster-critical"))
 	e.WantOn(ns, "app", "sys")
 	e.WantOn(ns, "victim")
+}
+
+// The test plays the other scheduler, so that its pod stays nominated.
+func TestRoomThatAnotherSchedulerPreemptedForIsLeftFree(t *testing.T) {
+	e := newEnv(t)
+	ns := e.Namespace()
+	e.Add(fixture.System("sys"), fixture.Regular("user"), fixture.Pod(ns, "coredns").Scheduler("other").Priority("system-cluster-critical").CPU("3"))
+	_, err := e.Client.CoreV1().Pods(ns).Patch(t.Context(), "coredns", types.MergePatchType, []byte(`{"status":{"nominatedNodeName":"sys"}}`), metav1.PatchOptions{}, "status")
+	e.Must(err)
+	e.Scheduler("")
+
+	e.Add(fixture.Addon(ns, "large").CPU("3"))
+	e.WantOn(ns, "large", "user")
+	e.Add(fixture.Addon(ns, "waits").CPU("2"))
+	e.WantOn(ns, "waits", unschedulable)
+	e.Add(fixture.Addon(ns, "outranks").Priority("system-node-critical").CPU("2"))
+	e.WantOn(ns, "outranks", "sys")
+
+	e.DeletePod(ns, "coredns")
+	e.WantOn(ns, "waits", "sys")
 }

@@ -1,0 +1,92 @@
+// Package nominations lets our scheduler see the room that other schedulers' pods have been promised.
+// Upstream knows only the nominations of its own queue.
+package nominations
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	v1 "k8s.io/api/core/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+// nominator adds the nominations of other schedulers' pods to those of the queue. The framework then
+// counts the ones of equal or higher priority, as it does its own.
+type nominator struct {
+	fwk.PodNominator
+	sched  *scheduler.Scheduler
+	logger klog.Logger
+
+	// count lets Filter skip the lock in the usual case, in which there is none.
+	count  atomic.Int64
+	mu     sync.RWMutex
+	byNode map[string][]fwk.PodInfo
+}
+
+// Follow makes every profile of the scheduler count them. Call it before the informer starts.
+func Follow(logger klog.Logger, sched *scheduler.Scheduler, pods coreinformers.TypedPodInformer) error {
+	n := &nominator{PodNominator: sched.SchedulingQueue, sched: sched, logger: logger, byNode: map[string][]fwk.PodInfo{}}
+	for _, profile := range sched.Profiles {
+		profile.SetPodNominator(n)
+	}
+	_, err := pods.TypedInformer().AddTypedEventHandler(coreinformers.PodHandlerFuncs{
+		AddFunc:    func(pod *v1.Pod) { n.update(nil, pod) },
+		UpdateFunc: n.update,
+		DeleteFunc: func(deleted cache.DeletedObject[*v1.Pod]) { n.update(deleted.OptionalObj, nil) },
+	})
+	return err
+}
+
+func (n *nominator) NominatedPodsForNode(node string) []fwk.PodInfo {
+	nominated := n.PodNominator.NominatedPodsForNode(node)
+	if n.count.Load() == 0 {
+		return nominated
+	}
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	for _, info := range n.byNode[node] {
+		// A pod that the cache has, bound or assumed, takes its room there.
+		if _, err := n.sched.Cache.GetPod(info.GetPod()); err != nil {
+			nominated = append(nominated, info)
+		}
+	}
+	return nominated
+}
+
+// nodeOf returns the node that another scheduler's pod is nominated to, or "".
+func (n *nominator) nodeOf(pod *v1.Pod) string {
+	if pod == nil || pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || n.sched.Profiles.HandlesSchedulerName(pod.Spec.SchedulerName) {
+		return ""
+	}
+	return pod.Status.NominatedNodeName
+}
+
+func (n *nominator) update(old, pod *v1.Pod) {
+	from, to := n.nodeOf(old), n.nodeOf(pod)
+	if from == "" && to == "" {
+		return
+	}
+	n.mu.Lock()
+	if from != "" {
+		if n.byNode[from] = slices.DeleteFunc(n.byNode[from], func(info fwk.PodInfo) bool { return info.GetPod().UID == old.UID }); len(n.byNode[from]) == 0 {
+			delete(n.byNode, from)
+		}
+	}
+	if to != "" {
+		info, _ := framework.NewPodInfo(pod) // what is left of a bad affinity term still takes its room
+		n.byNode[to] = append(n.byNode[to], info)
+	}
+	n.count.Store(int64(len(n.byNode)))
+	n.mu.Unlock()
+
+	// Upstream sends the same event when one of its own nominations ends.
+	if from != "" && from != to && (pod == nil || pod.Spec.NodeName != from) {
+		n.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(n.logger, framework.EventAssignedPodDelete, old, nil, nil)
+	}
+}
