@@ -15,6 +15,8 @@ import (
 // strings into one message. The first is upstream's, to the letter.
 const (
 	ReasonUntolerated = "node(s) had untolerated taint(s)"
+	ReasonOtherOS     = "node(s) ran an operating system that the add-on does not ask for"
+	ReasonNoDriver    = "node(s) lacked the CSI driver of one of the add-on's volumes"
 )
 
 // Candidate is a pod, with what has been worked out about it for one scheduling cycle. It may not
@@ -23,6 +25,9 @@ type Candidate struct {
 	Pod *v1.Pod
 	// Rule is nil for a pod that is no add-on.
 	Rule *placement.Rule
+	// OS and Drivers are what an add-on needs of a node to really run there.
+	OS      placement.OS
+	Drivers []string
 	// Tolerance holds the waivers that the pod may use now.
 	Tolerance taints.Tolerance
 	// Unwritten holds the waivers that must be patched into the pod before it may use them.

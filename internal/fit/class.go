@@ -15,6 +15,7 @@ import (
 type class struct {
 	pool       *placement.Pool
 	leaving    bool
+	OS         placement.OS
 	hard, soft []v1.Taint
 
 	// memo is the serial of the last Candidate that asked, shifted left, plus 1 if a taint blocked it.
@@ -26,8 +27,8 @@ type class struct {
 }
 
 func newClass(policy *placement.Policy, node *v1.Node) *class {
-	c := &class{pool: policy.PoolOf(node), leaving: taints.Leaving(node)}
-	key := fmt.Appendf(nil, "%d %t", c.pool.Index, c.leaving)
+	c := &class{pool: policy.PoolOf(node), leaving: taints.Leaving(node), OS: placement.OSOf(node)}
+	key := fmt.Appendf(nil, "%d %t %d", c.pool.Index, c.leaving, c.OS)
 	for _, taint := range node.Spec.Taints {
 		key = fmt.Appendf(key, " %q%q%q", taint.Key, taint.Value, taint.Effect)
 		if taints.Hard(taint.Effect) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
@@ -33,6 +34,7 @@ type Choice struct {
 // sample, which misses a small pool.
 type Finder struct {
 	index     *Index
+	needs     *needs.Checker
 	framework framework.Framework
 	features  feature.Features
 	// others is read on first use, because a profile's plugin lists exist only after its plugins do.
@@ -40,8 +42,8 @@ type Finder struct {
 }
 
 // NewFinder returns a Finder that tries nodes with the framework's Filters.
-func NewFinder(index *Index, f framework.Framework, features feature.Features) *Finder {
-	return &Finder{index: index, framework: f, features: features, others: sync.OnceValue(func() *otherPlugins { return readOtherPlugins(f) })}
+func NewFinder(index *Index, needs *needs.Checker, f framework.Framework, features feature.Features) *Finder {
+	return &Finder{index: index, needs: needs, framework: f, features: features, others: sync.OnceValue(func() *otherPlugins { return readOtherPlugins(f) })}
 }
 
 // Choose searches for an add-on, from PreFilter of its live cycle. The index must be in step with nodes.
@@ -95,8 +97,8 @@ func (f *Finder) unwrittenAt(position placement.Position, pod *Candidate) (neede
 	}
 	tolerance := taints.Tolerance{Own: pod.Tolerance.Own, Waived: pod.Unwritten}
 	for _, member := range f.index.pools[pod.Rule.Pools[position].Index].members {
-		// A node that stays closed by another taint is no domain of a spread.
-		if tolerance.Blocking(member.hard) == nil {
+		// A node that stays closed must not become a domain of a spread.
+		if member.OS&pod.OS != 0 && tolerance.Blocking(member.hard) == nil {
 			needed = tolerance.AppendUnwritten(needed, member.hard)
 		}
 	}
@@ -117,13 +119,12 @@ func (f *Finder) fittingNodes(ctx context.Context, trial *trial, pod *Candidate,
 			if len(fitting) == enough {
 				break
 			}
-			if member.Blocks(pod) {
-				obstacles.add(ReasonUntolerated)
-			} else if obstacle, err := trial.obstacle(ctx, nodes[member.Slot]); err != nil {
+			switch obstacle, err := f.obstacle(ctx, trial, pod, member, nodes[member.Slot]); {
+			case err != nil:
 				return nil, "", err
-			} else if obstacle != "" {
+			case obstacle != "":
 				obstacles.add(obstacle)
-			} else {
+			default:
 				fitting = append(fitting, nodes[member.Slot])
 			}
 		}
@@ -133,4 +134,16 @@ func (f *Finder) fittingNodes(ctx context.Context, trial *trial, pod *Candidate,
 	}
 	fitting, err = trial.askExtenders(fitting)
 	return fitting, "an extender rejected its nodes", err
+}
+
+func (f *Finder) obstacle(ctx context.Context, trial *trial, pod *Candidate, member Entry, node fwk.NodeInfo) (string, error) {
+	switch {
+	case member.Blocks(pod):
+		return ReasonUntolerated, nil
+	case member.OS&pod.OS == 0:
+		return ReasonOtherOS, nil
+	case len(pod.Drivers) > 0 && f.needs.MissingDriver(pod.Drivers, node.Node().Name) != "":
+		return ReasonNoDriver, nil
+	}
+	return trial.obstacle(ctx, node)
 }

@@ -72,7 +72,7 @@ func FuzzCompile(f *testing.F) {
 		policy.RuleFor(fixture.Pod("apps", "p").Pod, nil)
 		pool := policy.PoolOf(fixture.Spot("n").Node)
 		for _, rule := range policy.Rules {
-			open, _ := rule.OpenAfter(1)
+			open, _ := rule.Open(Wait{For: 1})
 			if rank := rule.Score(rule.PositionOf(pool, false)); rank < 0 || rank > 100 || rule.PositionOf(rule.Pools[0], false) != 0 || len(rule.Waivers(open)) > len(rule.AllWaivers()) {
 				t.Errorf("rule %s is inconsistent", rule.Name)
 			}

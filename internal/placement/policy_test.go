@@ -3,7 +3,6 @@ package placement
 import (
 	"slices"
 	"testing"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -113,18 +112,6 @@ func TestMissing(t *testing.T) {
 		}
 		if again := system.Missing(append(tolerations, missing...), nodes); len(again) > 0 {
 			t.Errorf("with %q: %v is still missing after the write", own, again)
-		}
-	}
-}
-
-func TestOpenAfter(t *testing.T) {
-	rule := mustCompile(t, `{pools: [{name: a, taints: [{key: a}]}], addons: [{name: r, namespaces: [n1], pools: [system, regular, a, spot], fallbackDelay: 1m}]}`).Rules[0]
-	for waited, want := range map[time.Duration]struct {
-		open int
-		next time.Duration
-	}{0: {1, time.Minute}, 59 * time.Second: {1, time.Second}, time.Minute: {2, time.Minute}, 2 * time.Minute: {3, 0}, time.Hour: {3, 0}} {
-		if open, next := rule.OpenAfter(waited); open != want.open || next != want.next {
-			t.Errorf("OpenAfter(%s) = %d, %s; want %v", waited, open, next, want)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"iter"
 	"slices"
 	"time"
 
@@ -108,32 +107,9 @@ func (r *Rule) AllWaivers() []v1.Toleration {
 	return r.waivers[len(r.Tainted)]
 }
 
-// Opened reads from a pod's tolerations how many tainted pools have been opened for it.
-func (r *Rule) Opened(own []v1.Toleration, nodesOf func(*Pool) iter.Seq[*v1.Node]) int {
-	for i, pool := range r.Tainted {
-		if !pool.OpenedFor(own, nodesOf(pool)) {
-			return i
-		}
-	}
-	return len(r.Tainted)
-}
-
 // Before returns the pools that come before one of the rule's own.
 func (r *Rule) Before(pool *Pool) []*Pool {
 	return r.Pools[:slices.Index(r.Pools, pool)]
-}
-
-// OpenAfter returns how many tainted pools are open to a pod that has waited so long, and how long it is
-// until the next opens, or 0 if all are open.
-func (r *Rule) OpenAfter(waited time.Duration) (open int, next time.Duration) {
-	// An untainted pool is open from the start, so the delay holds even the first tainted one back behind it.
-	if r.Pools[0].hasHardTaints() {
-		open = 1
-	}
-	if r.FallbackDelay == 0 || waited/r.FallbackDelay >= time.Duration(len(r.Tainted)-open) {
-		return len(r.Tainted), 0
-	}
-	return open + int(waited/r.FallbackDelay), r.FallbackDelay - waited%r.FallbackDelay
 }
 
 // HonoursTaints reports whether a spread counts only the nodes whose taints the pod tolerates.

@@ -5,6 +5,7 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
 )
@@ -19,6 +20,7 @@ type Profile struct {
 // Plugin is what the plugin shares with the controllers and the simulation.
 type Plugin interface {
 	Policy() *placement.Policy
+	Needs() *needs.Checker
 	Writer() *podwriter.Writer
 }
 

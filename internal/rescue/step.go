@@ -1,9 +1,9 @@
 package rescue
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -12,9 +12,6 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
 )
-
-// minStepWait is more than one scan of cluster-autoscaler, so that it sees each pool on its own.
-const minStepWait = 15 * time.Second
 
 // situation is all that step may know of an Unschedulable add-on.
 type situation struct {
@@ -25,13 +22,19 @@ type situation struct {
 	// named says that the pod's scheduler is ours, and binding that it has chosen a node.
 	named, binding bool
 	refusal        podwriter.Refusal
+	// stalled says that the pod waits for something that no pool has.
+	stalled bool
+	// trap returns why these tolerations could lead the pod to a node of the pool where it cannot run.
+	trap func(*placement.Pool, []v1.Toleration) string
 }
 
 // progress is what step remembers from one call to the next.
 type progress struct {
-	// opened counts the rule's tainted pools that are open, and since is when the wait for the next began.
-	opened int
-	since  time.Time
+	// next is the place among the rule's tainted pools of the one to open, and since is when its wait began.
+	next  int
+	since time.Time
+	// stalled and withheld say that the last step found the pod stalled, or that some step withheld a pool.
+	stalled, withheld bool
 	// judged is the pod's tolerations as of the last verdict known to have seen them all.
 	judged []v1.Toleration
 }
@@ -41,57 +44,81 @@ type action struct {
 	// wait is how long until step should be asked again.
 	wait time.Duration
 	open *placement.Pool
-	// whyNotEarlier is set unless open is the rule's first pool.
+	// essential limits the write to placement.Pool.Essential.
+	essential bool
+	// whyNotEarlier is set if opening the pool is a fallback.
 	whyNotEarlier string
+	// warning is set the first time that a pool is withheld.
+	warning string
 }
 
 // step decides whether the pod's next pool opens now.
 func step(s situation, p progress) (progress, action) {
-	if opened := s.rule.Opened(s.pod.Spec.Tolerations, s.nodesOf); opened != p.opened {
-		p.opened, p.since = opened, s.now
+	next, withheld := s.nextPool()
+	if next != p.next || s.stalled || p.stalled {
+		p.next, p.since, p.stalled = next, s.now, s.stalled
 	}
 	if verdictIsCurrent(s.pod) {
 		p.judged = s.pod.Spec.Tolerations
 	}
+	a := s.decide(p)
+	if withheld != "" {
+		// No event on the pod tells when those nodes change.
+		a.wait = min(cmp.Or(a.wait, placement.AutoscalerScan), placement.AutoscalerScan)
+		if !p.withheld {
+			p.withheld, a.warning = true, withheld
+		}
+	}
+	return p, a
+}
+
+// nextPool reads from the pod's tolerations how far it has come, so that a restart neither repeats nor
+// skips a step. It passes over the pools that are traps, and says why for the first.
+func (s situation) nextPool() (next int, withheld string) {
+	own := s.pod.Spec.Tolerations
+	for i, pool := range s.rule.Tainted {
+		missing := pool.Missing(own, s.nodesOf(pool))
+		if len(missing) == 0 || pool.OpenedFor(own, s.nodesOf(pool)) && len(pool.Essential(own, s.nodesOf(pool))) == 0 {
+			continue
+		}
+		trap := s.trap(pool, missing)
+		if trap == "" {
+			return i, withheld
+		}
+		withheld = cmp.Or(withheld, fmt.Sprintf("Pool %s stays closed: %s, and the pod's scheduler might choose it", pool.Name, trap))
+	}
+	return len(s.rule.Tainted), withheld
+}
+
+func (s situation) decide(p progress) action {
 	switch {
-	case p.opened == len(s.rule.Tainted) || s.pod.Status.NominatedNodeName != "":
-		return p, action{}
+	case p.next == len(s.rule.Tainted) || s.pod.Status.NominatedNodeName != "":
+		return action{}
 	case s.refusal.Remaining > 0:
-		return p, action{wait: s.refusal.Remaining}
+		return action{wait: s.refusal.Remaining}
 	case s.binding:
 		// A pod that waits for a volume on its chosen node still reads Unschedulable, and on 1.34 has no
 		// nomination to show for it. No event tells if that binding fails.
-		return p, action{wait: minStepWait}
+		return action{wait: placement.AutoscalerScan}
 	}
 
-	pool := s.rule.Tainted[p.opened]
-	earlier := s.rule.Before(pool)
-	if len(earlier) == 0 {
-		return p, action{open: pool}
+	pool := s.rule.Tainted[p.next]
+	if pool.OpenedFor(s.pod.Spec.Tolerations, s.nodesOf(pool)) { // by a release that knew fewer of its taints
+		return action{open: pool, essential: true}
 	}
-	var opened []*v1.Node
-	for _, pool := range s.rule.Tainted[:p.opened] {
-		opened = slices.AppendSeq(opened, s.nodesOf(pool))
+	wait := placement.Wait{Opened: p.next, For: s.now.Sub(p.since), Stalled: s.stalled, NodesOf: s.nodesOf}
+	if open, next := s.rule.Open(wait); open == p.next {
+		return action{wait: next}
 	}
-	if !slices.ContainsFunc(earlier, s.hasNodes) {
-		return p, action{open: pool, whyNotEarlier: "no node belongs to " + placement.PoolNames(earlier)}
+	opening, earlier := action{open: pool, essential: s.refusal.Reason != ""}, placement.PoolNames(s.rule.Before(pool))
+	switch delay := s.rule.DelayBefore(pool, wait); {
+	case earlier == "":
+	case delay == 0:
+		opening.whyNotEarlier = "no node belongs to " + earlier
+	case wait.For < delay+retryPeriod && !s.verdictStands(p):
+		return action{wait: delay + retryPeriod - wait.For}
+	default:
+		opening.whyNotEarlier = fmt.Sprintf("still Unschedulable after %s with %s open: %s", delay, earlier, pending.Unschedulable(s.pod).Message)
 	}
-	delay, waited := s.rule.FallbackDelay, s.now.Sub(p.since)
-	if len(opened) > 0 {
-		delay = max(minStepWait, delay)
-	}
-	if waited < delay {
-		return p, action{wait: delay - waited}
-	}
-	if waited < delay+retryPeriod && !s.verdictStands(p.judged, opened) {
-		return p, action{wait: delay + retryPeriod - waited}
-	}
-	return p, action{open: pool, whyNotEarlier: fmt.Sprintf("still Unschedulable after %s with %s open: %s", delay, placement.PoolNames(earlier), pending.Unschedulable(s.pod).Message)}
-}
-
-func (s situation) hasNodes(pool *placement.Pool) bool {
-	for range s.nodesOf(pool) {
-		return true
-	}
-	return false
+	return opening
 }

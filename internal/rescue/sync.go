@@ -9,7 +9,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
 	"github.com/addon-scheduler/addon-scheduler/internal/pending"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
 )
 
@@ -27,12 +29,21 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 	if pod.Generation < rescue.writtenGeneration {
 		return
 	}
-	writer := rescue.profile.Writer().ForController(c.Client)
+	writer, checker, named := rescue.profile.Writer().ForController(c.Client), rescue.profile.Needs(), c.Profiles.Has(pod.Spec.SchedulerName)
 	var next action
 	rescue.progress, next = step(situation{
-		pod: pod, rule: rescue.rule, now: c.Clock.Now(), nodesOf: c.Nodes.Of,
-		named: c.Profiles.Has(pod.Spec.SchedulerName), binding: c.IsBinding(pod), refusal: writer.Refusal(pod),
+		pod: pod, rule: rescue.rule, now: c.Clock.Now(), nodesOf: c.Nodes.Of, named: named, binding: c.IsBinding(pod),
+		refusal: writer.Refusal(pod), stalled: checker.Awaited(pod, needs.PodsIn(c.pods)) != needs.Nothing,
+		trap: func(pool *placement.Pool, added []v1.Toleration) string {
+			if named { // the plugin keeps it off such nodes
+				return ""
+			}
+			return checker.Trap(pod, added, c.Nodes.Of(pool))
+		},
 	}, rescue.progress)
+	if next.warning != "" {
+		writer.Event(pod, v1.EventTypeWarning, podwriter.ReasonWithheld, next.warning)
+	}
 	if next.open != nil {
 		next.wait = c.open(ctx, pod, rescue, writer, next)
 	}
@@ -43,7 +54,12 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 
 // open writes a pool's tolerations, and returns how long to wait before trying again if that fails.
 func (c *Controller) open(ctx context.Context, pod *v1.Pod, rescue *rescueCase, writer *podwriter.Writer, next action) time.Duration {
-	missing := func(own []v1.Toleration) []v1.Toleration { return next.open.Missing(own, c.Nodes.Of(next.open)) }
+	missing := func(own []v1.Toleration) []v1.Toleration {
+		if next.essential {
+			return next.open.Essential(own, c.Nodes.Of(next.open))
+		}
+		return next.open.Missing(own, c.Nodes.Of(next.open))
+	}
 	stored, err := writer.Add(ctx, pod, missing, fmt.Sprintf("to open pool %s by rule %s", next.open.Name, rescue.rule.Name))
 	if errors.Is(err, podwriter.ErrFault) {
 		rescue.faults++

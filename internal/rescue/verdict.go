@@ -1,7 +1,6 @@
 package rescue
 
 import (
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -25,12 +24,17 @@ func verdictIsCurrent(pod *v1.Pod) bool {
 //
 // Waiting for observedGeneration alone would strand pods: a scheduler rewrites the condition only
 // when its message changes, and the message does not change after a write that opened no node.
-func (s situation) verdictStands(judged []v1.Toleration, opened []*v1.Node) bool {
+func (s situation) verdictStands(p progress) bool {
 	if s.named {
 		return true // the plugin waives a pool's taints without waiting for the write
 	}
-	then, now := taints.Tolerance{Own: judged}, taints.Tolerance{Own: s.pod.Spec.Tolerations}
-	return !slices.ContainsFunc(opened, func(node *v1.Node) bool {
-		return then.Blocking(node.Spec.Taints) != nil && now.Blocking(node.Spec.Taints) == nil
-	})
+	then, now := taints.Tolerance{Own: p.judged}, taints.Tolerance{Own: s.pod.Spec.Tolerations}
+	for _, pool := range s.rule.Tainted[:p.next] {
+		for node := range s.nodesOf(pool) {
+			if then.Blocking(node.Spec.Taints) != nil && now.Blocking(node.Spec.Taints) == nil {
+				return false
+			}
+		}
+	}
+	return true
 }

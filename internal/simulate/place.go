@@ -58,11 +58,17 @@ func (c *Cluster) Try(ctx context.Context, pod *v1.Pod) (Outcome, error) {
 		way = Rescued
 	}
 	patched := *pod
-	for _, pool := range rule.Tainted {
+	open, _ := rule.Open(placement.Wait{For: placement.Forever})
+	for _, pool := range rule.Tainted[:open] {
 		if err != nil || outcome.Node != "" {
 			break
 		}
-		patched.Spec.Tolerations = slices.Concat(patched.Spec.Tolerations, pool.Missing(patched.Spec.Tolerations, slices.Values(c.NodesOf(pool))))
+		nodes := slices.Values(c.NodesOf(pool))
+		missing := pool.Missing(patched.Spec.Tolerations, nodes)
+		if !c.Ours(profile) && c.profiles.For(profile).Needs().Trap(&patched, missing, nodes) != "" {
+			continue
+		}
+		patched.Spec.Tolerations = slices.Concat(patched.Spec.Tolerations, missing)
 		outcome, err = c.decide(ctx, profile, new(patched), way)
 	}
 	return outcome, err

@@ -10,7 +10,8 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 )
 
-// Filter rejects nodes by taint and, for an add-on, by pool. It does not allocate.
+// Filter rejects nodes by taint and, for an add-on, by pool and by whether it could run there.
+// It does not allocate.
 func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, nodeInfo fwk.NodeInfo) *fwk.Status {
 	c, status := pl.cycleOf(state)
 	if status != nil || c.resizing {
@@ -32,6 +33,10 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 	switch position := e.Position(c.Rule); {
 	case position == placement.Never:
 		return pl.rejections.of(e.Slot, closedPool)
+	case e.OS&c.OS == 0:
+		return pl.rejections.of(e.Slot, otherOS)
+	case len(c.Drivers) > 0 && pl.needs.MissingDriver(c.Drivers, node.Name) != "":
+		return pl.rejections.of(e.Slot, noDriver)
 	case position != c.choice.Position && c.choice.Position != fit.Anywhere && node.Name != pod.Status.NominatedNodeName:
 		return pl.rejections.of(e.Slot, laterPool)
 	}

@@ -30,6 +30,10 @@ func (pl *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithH
 			Event:          fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.UpdatePodLabel},
 			QueueingHintFn: pl.isSchedulableAfterRelabelling,
 		},
+		fwk.ClusterEventWithHint{
+			Event:          fwk.ClusterEvent{Resource: fwk.CSINode, ActionType: fwk.Add | fwk.Update | fwk.Delete},
+			QueueingHintFn: pl.isAddonSchedulableAfterDriverChange,
+		},
 	), errors.Join(err, pl.checkProfile())
 }
 
@@ -50,7 +54,7 @@ func (pl *plugin) isAddonSchedulableAfterNodeChange(_ klog.Logger, pod *v1.Pod, 
 		return fwk.QueueSkip, nil
 	}
 	sameTaint := func(a, b v1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
-	if old != nil && pl.policy.PoolOf(old) == pool && slices.EqualFunc(old.Spec.Taints, node.Spec.Taints, sameTaint) {
+	if old != nil && pl.policy.PoolOf(old) == pool && placement.OSOf(old) == placement.OSOf(node) && slices.EqualFunc(old.Spec.Taints, node.Spec.Taints, sameTaint) {
 		return fwk.QueueSkip, nil
 	}
 	return fwk.Queue, nil
@@ -60,6 +64,14 @@ func (pl *plugin) isSchedulableAfterRelabelling(_ klog.Logger, _ *v1.Pod, oldObj
 	old, pod, err := util.As[*v1.Pod](oldObj, newObj)
 	if err != nil || pl.ruleFor(old) != pl.ruleFor(pod) {
 		return fwk.Queue, err
+	}
+	return fwk.QueueSkip, nil
+}
+
+// A driver that leaves its last node can help too: no node is then closed for lacking it.
+func (pl *plugin) isAddonSchedulableAfterDriverChange(_ klog.Logger, pod *v1.Pod, _, _ any) (fwk.QueueingHint, error) {
+	if len(pod.Spec.Volumes) > 0 && pl.ruleFor(pod) != nil {
+		return fwk.Queue, nil
 	}
 	return fwk.QueueSkip, nil
 }

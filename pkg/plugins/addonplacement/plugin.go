@@ -36,6 +36,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 	"github.com/addon-scheduler/addon-scheduler/internal/metrics"
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
 	"github.com/addon-scheduler/addon-scheduler/internal/nslabels"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/podnotes"
@@ -57,6 +58,7 @@ type plugin struct {
 	nodes      corelisters.NodeLister
 	writer     *podwriter.Writer
 	waits      *podnotes.Notes[wait]
+	needs      *needs.Checker
 	finder     *fit.Finder
 
 	// Only PreFilter writes these, and scheduling cycles never overlap, so Filter and Score read
@@ -106,7 +108,10 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 		nodes:      core.Nodes().Lister(),
 		index:      fit.NewIndex(policy),
 	}
-	pl.finder = fit.NewFinder(pl.index, whole, features)
+	if pl.needs, err = needs.New(handle.SharedInformerFactory(), handle.SharedDRAManager()); err != nil {
+		return nil, err
+	}
+	pl.finder = fit.NewFinder(pl.index, pl.needs, whole, features)
 	if pl.writer, err = podwriter.New(handle.ClientSet(), handle.EventRecorder(), core.Pods(), clock.RealClock{}); err != nil {
 		return nil, err
 	}
@@ -119,8 +124,9 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 
 func (pl *plugin) Name() string { return Name }
 
-// Policy and Writer are how the controllers come to share the plugin's rules and its writer.
+// Policy, Needs and Writer are how the controllers come to share the plugin's own.
 func (pl *plugin) Policy() *placement.Policy { return pl.policy }
+func (pl *plugin) Needs() *needs.Checker     { return pl.needs }
 func (pl *plugin) Writer() *podwriter.Writer { return pl.writer }
 
 func (pl *plugin) ruleFor(pod *v1.Pod) *placement.Rule {

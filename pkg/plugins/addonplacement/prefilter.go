@@ -2,8 +2,6 @@ package addonplacement
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/resource"
@@ -33,6 +31,7 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	if c.Rule = pl.ruleFor(pod); c.Rule == nil {
 		return nil, nil
 	}
+	c.OS, c.Drivers = placement.RunsOn(pod), pl.needs.Drivers(pod)
 
 	var open int
 	open, c.withheld = pl.openPools(pod, c.Rule)
@@ -63,22 +62,3 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 }
 
 func (pl *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
-
-// openPools returns how many of the rule's tainted pools are open to the pod now. If not all are,
-// it says why, and has the pod requeued when that changes.
-func (pl *plugin) openPools(pod *v1.Pod, rule *placement.Rule) (open int, withheld string) {
-	if refusal := pl.writer.Refusal(pod); refusal.Remaining > 0 {
-		pl.requeueAfter(pod, refusal.Remaining)
-		return 0, refusal.Reason
-	}
-	var waited time.Duration
-	if since := pl.waits.Get(pod).since; !since.IsZero() {
-		waited = time.Since(since)
-	}
-	open, next := rule.OpenAfter(waited)
-	if next == 0 {
-		return open, ""
-	}
-	pl.requeueAfter(pod, next)
-	return open, fmt.Sprintf("pool %s is not open yet: rule %s has fallbackDelay %s", rule.Tainted[open].Name, rule.Name, rule.FallbackDelay)
-}

@@ -13,6 +13,8 @@ type reason int
 
 const (
 	untolerated reason = iota
+	otherOS
+	noDriver
 	closedPool
 	laterPool
 	reasonCount
@@ -20,6 +22,8 @@ const (
 
 var reasonTexts = [reasonCount][]string{
 	untolerated: {fit.ReasonUntolerated},
+	otherOS:     {fit.ReasonOtherOS},
+	noDriver:    {fit.ReasonNoDriver},
 	closedPool:  {"node(s) were in a pool that the add-on's rule lists under never"},
 	laterPool:   {"node(s) were outside the first pool that fits the add-on"},
 }

@@ -1,0 +1,67 @@
+package placement
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+const (
+	// AutoscalerScan is more than one scan of cluster-autoscaler, so that it sees each pool on its own.
+	AutoscalerScan = 15 * time.Second
+	// Recheck is how often to look again at a wait that no event ends.
+	Recheck = 5 * time.Second
+	// Forever is a wait in which every delay passes.
+	Forever = time.Duration(math.MaxInt64)
+)
+
+// Wait is how far an add-on has come.
+type Wait struct {
+	// Opened is how many of the rule's tainted pools were open when the wait began.
+	Opened int
+	For    time.Duration
+	// Stalled says that the pod waits for something that no pool has, such as its claim. A toleration
+	// given now would still be there when that comes, and let the pod pass its first pool by.
+	Stalled bool
+	// NodesOf is set if no node fits the pod, so that a pool opens by a write that autoscalers see.
+	NodesOf func(*Pool) iter.Seq[*v1.Node]
+}
+
+// Open returns how many of the rule's tainted pools are open now, and when to ask again, which is 0
+// if all are open.
+func (r *Rule) Open(w Wait) (open int, next time.Duration) {
+	for open = w.Opened; open < len(r.Tainted); open++ {
+		pool := r.Tainted[open]
+		if w.Stalled && pool != r.Pools[0] {
+			return open, Recheck
+		}
+		delay := r.DelayBefore(pool, w)
+		if w.For < delay {
+			return open, delay - w.For
+		}
+		w.For -= delay
+	}
+	return open, 0
+}
+
+// DelayBefore returns how long a pool stays closed after the one before it has opened.
+func (r *Rule) DelayBefore(pool *Pool, w Wait) time.Duration {
+	earlier := r.Before(pool)
+	if len(earlier) == 0 {
+		return 0
+	}
+	if w.NodesOf != nil && slices.ContainsFunc(earlier, w.hasNodes) {
+		return max(r.FallbackDelay, AutoscalerScan)
+	}
+	return r.FallbackDelay
+}
+
+func (w Wait) hasNodes(pool *Pool) bool {
+	for range w.NodesOf(pool) {
+		return true
+	}
+	return false
+}

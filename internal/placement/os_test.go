@@ -1,0 +1,34 @@
+package placement
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
+)
+
+func TestRunsOn(t *testing.T) {
+	pod := func() fixture.PodBuilder { return fixture.Pod("apps", "app") }
+	declaring := func(os v1.OSName, pod fixture.PodBuilder) fixture.PodBuilder {
+		pod.Spec.OS = &v1.PodOS{Name: os}
+		return pod
+	}
+	for name, tc := range map[string]struct {
+		pod  fixture.PodBuilder
+		want OS
+	}{
+		"a pod that says nothing":     {pod(), Linux},
+		"a toleration of everything":  {pod().Tolerate(""), Linux},
+		"an affinity against Windows": {pod().PreferNodes(1, v1.LabelOSStable, v1.NodeSelectorOpNotIn, "windows"), Linux},
+		"a selector":                  {pod().Select(v1.LabelOSStable, "windows"), Linux | Windows},
+		"a selector of a build":       {pod().Select(v1.LabelWindowsBuild, "10.0.20348"), Linux | Windows},
+		"an affinity":                 {pod().PreferNodes(1, v1.LabelOSStable, v1.NodeSelectorOpIn, "linux", "windows"), Linux | Windows},
+		"spec.os":                     {declaring(v1.Windows, pod()), Windows},
+		"spec.os outranks a selector": {declaring(v1.Linux, pod().Select(v1.LabelOSStable, "windows")), Linux},
+	} {
+		if got := RunsOn(tc.pod.Pod); got != tc.want {
+			t.Errorf("%s: got %b, want %b", name, got, tc.want)
+		}
+	}
+}

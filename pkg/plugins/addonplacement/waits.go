@@ -1,0 +1,64 @@
+package addonplacement
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+)
+
+// wait is kept for an add-on to which some pool is not yet open.
+type wait struct {
+	// since is zero while the pod is stalled, which does not count as waiting for a pool.
+	since time.Time
+	timer *time.Timer
+}
+
+func stopWaiting(_ *v1.Pod, w wait) { w.timer.Stop() }
+
+// openPools returns how many of the rule's tainted pools are open to the pod now. If not all are,
+// it says why, and has the pod requeued when that may change.
+func (pl *plugin) openPools(pod *v1.Pod, rule *placement.Rule) (open int, withheld string) {
+	since := cmp.Or(pl.waits.Get(pod).since, time.Now())
+	if refusal := pl.writer.Refusal(pod); refusal.Remaining > 0 {
+		pl.requeueAfter(pod, since, refusal.Remaining)
+		return 0, refusal.Reason
+	}
+	// A waiver leaves no trace on the pod, so a stall matters only to a delay or a write.
+	stalled := (rule.FallbackDelay > 0 || pl.mustWriteFirst(pod)) && pl.needs.Awaited(pod, pl.snapshotPods) != needs.Nothing
+	open, next := rule.Open(placement.Wait{For: time.Since(since), Stalled: stalled})
+	switch {
+	case next == 0:
+		return open, ""
+	case stalled:
+		pl.requeueAfter(pod, time.Time{}, next)
+		return open, fmt.Sprintf("pool %s is not open yet: the pod waits for a claim or another pod", rule.Tainted[open].Name)
+	}
+	pl.requeueAfter(pod, since, next)
+	return open, fmt.Sprintf("pool %s is not open yet: rule %s has fallbackDelay %s", rule.Tainted[open].Name, rule.Name, rule.FallbackDelay)
+}
+
+func (pl *plugin) snapshotPods(yield func(*v1.Pod) bool) {
+	nodes, _ := pl.framework.SnapshotSharedLister().NodeInfos().List() // the cycle has listed them already
+	for _, node := range nodes {
+		for _, info := range node.GetPods() {
+			if !yield(info.GetPod()) {
+				return
+			}
+		}
+	}
+}
+
+func (pl *plugin) requeueAfter(pod *v1.Pod, since time.Time, delay time.Duration) {
+	pl.waits.Update(pod, func(w *wait) {
+		if w.since = since; w.timer != nil {
+			w.timer.Reset(delay)
+			return
+		}
+		w.timer = time.AfterFunc(delay, func() { pl.requeue(pod) })
+	})
+}
