@@ -186,3 +186,17 @@ func TestPlanTriesTheMarksThatItRecommends(t *testing.T) {
 	run(t, "", "plan", cluster, "-f", file(t, pod("z", "fills", "2"), pod("a", "one", "2"), pod("a", "two", "2"), pod("b", "late", "2"))).want(t, exitFindings,
 		"kubectl label namespace a addon-scheduler.io", "1 pod would still be Pending.")
 }
+
+// The running pod tolerates the system pool only because we wrote that, while its namespace was marked.
+func TestPlanTaintReplacesAPodFromItsTemplate(t *testing.T) {
+	running := replicaOf("apps", "app", "sys-1").Tolerate(v1.TaintNodeNotReady + ":NoExecute").Tolerate(fixture.SystemTaint)
+	running.Spec.Tolerations[0].TolerationSeconds = new(int64(300))
+	cluster := list{fixture.System("sys-1").Label("old", "true"), fixture.System("sys-2"), running}
+	plan := func(more ...runtime.Object) result {
+		return run(t, "", "plan", "--taint=old=true:retired:NoExecute", "--cluster", file(t, append(more, cluster...)...))
+	}
+	template := fixture.Pod("apps", "app")
+	plan(template.Deployment(1)).want(t, exitFindings, "evicted (1) Pending (1) Pending (1)", "!were not read")
+	plan().want(t, exitFindings, "evicted (1) Pending (1) Pending (1)", "owners were not read")
+	plan(template.Tolerate(fixture.SystemTaint).Deployment(1)).want(t, exitOK, "evicted (1) system (1) system (1)")
+}

@@ -47,13 +47,21 @@ func CheckLease(cfg *schedulerconfig.KubeSchedulerConfiguration) error {
 	return field.Invalid(field.NewPath("leaderElection", "resourceName"), lease.ResourceName, "is the default scheduler's Lease; leave it out, or use another name")
 }
 
+// Policies compiles the arguments of each profile that enables the plugin, in a checked configuration.
+func Policies(cfg *schedulerconfig.KubeSchedulerConfiguration) (policies []*placement.Policy) {
+	for _, profile := range cfg.Profiles {
+		if profiles.Enabled(profile.Plugins) {
+			args, _ := argsOf(profile)
+			policy, _ := placement.Compile(args, nil)
+			policies = append(policies, policy)
+		}
+	}
+	return policies
+}
+
 // Writes reports whether any profile's plugin writes tolerations.
 func Writes(cfg *schedulerconfig.KubeSchedulerConfiguration) bool {
-	return slices.ContainsFunc(cfg.Profiles, func(profile schedulerconfig.KubeSchedulerProfile) bool {
-		args, _ := argsOf(profile)
-		policy, _ := placement.Compile(args, nil)
-		return profiles.Enabled(profile.Plugins) && policy.WriteTolerations
-	})
+	return slices.ContainsFunc(Policies(cfg), func(policy *placement.Policy) bool { return policy.WriteTolerations })
 }
 
 func argsOf(profile schedulerconfig.KubeSchedulerProfile) (args runtime.Object, position int) {

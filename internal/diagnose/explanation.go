@@ -50,7 +50,7 @@ func Explain(ctx context.Context, source *inventory.Inventory, target workload.R
 	if err := e.findPod(ctx, target); err != nil {
 		return nil, err
 	}
-	e.namespace, e.candidate = e.source.Namespace(e.pod.Namespace), workload.Replacement(e.pod)
+	e.namespace, e.candidate = e.source.Namespace(e.pod.Namespace), workload.Unbound(e.pod)
 	e.Notes = simulate.NewAdmission(e.source.Set).Admit(e.candidate)
 	if e.cluster, err = simulate.NewCluster(ctx, e.source.Config, e.source.Set, func(pod *v1.Pod) bool { return pod == e.pod }); err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -61,8 +60,7 @@ func (e *Explanation) tolerate(blocking []v1.Taint) (r remedy, mends bool) {
 	for _, toleration := range e.candidate.Spec.Tolerations {
 		missed := slices.ContainsFunc(blocking, func(taint v1.Taint) bool { return e.missedTaint(toleration, taint) != "" })
 		mends = mends || missed || !validOperator(toleration) && len(blocking) == 0
-		fromAdmission := strings.HasPrefix(toleration.Key, "node.kubernetes.io/") && toleration.TolerationSeconds != nil && *toleration.TolerationSeconds == 300
-		if validOperator(toleration) && !fromAdmission {
+		if validOperator(toleration) && !workload.FromAdmission(toleration) {
 			kept = append(kept, toleration)
 		}
 	}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -51,4 +52,40 @@ func (s *Inventory) RunningPods() map[workload.Ref]int {
 		}
 	}
 	return running
+}
+
+// ListWorkloads reads every object that makes pods.
+func (s *Inventory) ListWorkloads(ctx context.Context) error {
+	for _, kind := range workload.Kinds {
+		if s.Live() && kind.Name != "Pod" {
+			query := objects.Query{Client: s.clientOf(kind), Resource: kind.Resource, Fallback: s.request.Namespace, Without: "what replaces their pods is a guess"}
+			if _, err := s.List(ctx, query, s.request.Progress); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Workloads holds objects that make pods.
+type Workloads map[workload.Ref]metav1.Object
+
+// Workloads returns those that have been read.
+func (s *Inventory) Workloads() Workloads {
+	all := Workloads{}
+	for _, object := range s.Items() {
+		if ref, isOne := workload.RefTo(object); isOne && ref.Kind != "Pod" {
+			all[ref] = object
+		}
+	}
+	return all
+}
+
+// OwnerOf returns the object from whose template the pod's replacement would come, or nil.
+func (w Workloads) OwnerOf(pod *v1.Pod) metav1.Object {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return nil
+	}
+	return cmp.Or(w[workload.Ref{Namespace: pod.Namespace, Kind: owner.Kind, Name: owner.Name}], w[workload.Of(pod)])
 }

@@ -103,3 +103,11 @@ func compileSelector(selector *metav1.LabelSelector) labels.Selector {
 	utilruntime.Must(err)
 	return compiled
 }
+
+// Tolerations returns those of every pool.
+func (p *Policy) Tolerations() (all []v1.Toleration) {
+	for _, pool := range p.Pools {
+		all = append(all, pool.tolerations...)
+	}
+	return all
+}

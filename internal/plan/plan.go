@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
@@ -38,8 +39,9 @@ type Plan struct {
 	Warnings       []string `json:"warnings,omitempty"`
 	Notes          []string `json:"notes,omitempty"`
 
-	source   *inventory.Inventory
-	replaced workloads
+	source          *inventory.Inventory
+	replaced        workloads
+	poolTolerations []v1.Toleration
 	// EvictsReplaced is set if a taint evicts a running pod that the files replace.
 	EvictsReplaced bool `json:"-"`
 	// PendingAfterMarks counts the pods that MarkNamespaces would not help.
@@ -98,7 +100,15 @@ func Make(ctx context.Context, source *inventory.Inventory, request Request) (*P
 	if err := source.ListRouting(ctx); err != nil {
 		return nil, err
 	}
+	if len(request.Taints) > 0 {
+		if err := source.ListWorkloads(ctx); err != nil {
+			return nil, err
+		}
+	}
 	p := &Plan{Pods: []*Pod{}, source: source, replaced: workloads{}, progress: request.Progress}
+	for _, policy := range config.Policies(source.Config) {
+		p.poolTolerations = append(p.poolTolerations, policy.Tolerations()...)
+	}
 	p.Warnings = request.Manifests.Notes
 	displaced, err := p.applyTaints(request.Taints)
 	if err != nil {

@@ -74,12 +74,16 @@ func daemonPods(w Ref, set *appsv1.DaemonSet, nodes []*v1.Node) []*v1.Pod {
 	for _, node := range nodes {
 		if RunsDaemon(set, node) {
 			pod := podOf(w, &set.Spec.Template, len(pods))
-			daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
-			pod.Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(pod.Spec.Affinity, node.Name)
+			pinDaemon(pod, node.Name)
 			pods = append(pods, pod)
 		}
 	}
 	return pods
+}
+
+func pinDaemon(pod *v1.Pod, node string) {
+	daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
+	pod.Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(pod.Spec.Affinity, node)
 }
 
 // RunsDaemon asks the DaemonSet controller's own code whether it would create a pod for the node.

@@ -1,16 +1,66 @@
 package workload
 
 import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+	"k8s.io/utils/ptr"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
 
-// Replacement returns the pod that would be created in place of a running one.
-func Replacement(pod *v1.Pod) *v1.Pod {
+// Unbound returns a copy of the pod as it would be if it still waited for a node.
+func Unbound(pod *v1.Pod) *v1.Pod {
 	next := &v1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy(), Spec: *pod.Spec.DeepCopy()}
 	next.Spec.NodeName = ""
 	if Of(pod).Kind == "DaemonSet" && pod.Spec.NodeName != "" {
 		next.Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(next.Spec.Affinity, pod.Spec.NodeName)
 	}
 	return next
+}
+
+// controllerLabels are those that a controller adds to its template's.
+var controllerLabels = []string{
+	appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
+}
+
+// Replacement returns the pod that an owner would create in place of one of its own, before admission.
+// Unlike that pod, it has nothing that was written to it after its creation.
+func Replacement(pod *v1.Pod, owner metav1.Object) *v1.Pod {
+	_, blueprint, _ := describe(owner)
+	next := &v1.Pod{Spec: *blueprint.template.Spec.DeepCopy()}
+	next.Namespace, next.Name, next.UID, next.OwnerReferences = pod.Namespace, pod.Name, pod.UID, pod.OwnerReferences
+	next.Labels = labels.Merge(blueprint.template.Labels, nil)
+	for _, key := range controllerLabels {
+		if value, has := pod.Labels[key]; has {
+			next.Labels[key] = value
+		}
+	}
+	switch owner := owner.(type) {
+	case *appsv1.StatefulSet:
+		mountClaims(next, owner)
+	case *appsv1.DaemonSet:
+		pinDaemon(next, pod.Spec.NodeName)
+	}
+	return next
+}
+
+// GuessedReplacement stands in for Replacement where the owner is unknown. It drops the tolerations
+// that follow admission's own, if ours could have written them: a template's come first.
+func GuessedReplacement(pod *v1.Pod, ours []v1.Toleration) *v1.Pod {
+	next := Unbound(pod)
+	if i := slices.IndexFunc(next.Spec.Tolerations, FromAdmission); i >= 0 {
+		later := slices.DeleteFunc(next.Spec.Tolerations[i:], func(t v1.Toleration) bool { return taints.Covered(ours, t) })
+		next.Spec.Tolerations = next.Spec.Tolerations[:i+len(later)]
+	}
+	return next
+}
+
+// FromAdmission reports whether a toleration is one of the two that the API server gives every pod.
+func FromAdmission(t v1.Toleration) bool {
+	return (t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable) && ptr.Deref(t.TolerationSeconds, 0) == 300
 }
