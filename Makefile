@@ -13,7 +13,7 @@ GOBIN := $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPAT
 BUILD := hack/build.sh
 PRODUCT := bin/addon-scheduler bin/kubectl-addons
 TEST_PROGRAMS := $(PRODUCT) bin/kube bin/helm
-RACE_PACKAGES := ./pkg/... ./internal/pending ./internal/placement ./internal/taints
+RACE_PACKAGES := ./pkg/... $(addprefix ./internal/,needs placement podnotes podwriter rescue taints)
 
 .PHONY: build install demo image test test-unit test-race test-integration test-compat soak fuzz bench lint generate verify clean FORCE
 

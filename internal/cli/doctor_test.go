@@ -22,10 +22,6 @@ func TestDoctor(t *testing.T) {
 		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: testNow.Add(grace - age)}, new(int64(grace.Seconds()))
 		return pod
 	}
-	rejected := func(pod fixture.PodBuilder) fixture.PodBuilder {
-		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: v1.PodReasonUnschedulable}}
-		return pod
-	}
 	leaseRenewed := func(age time.Duration) *coordinationv1.Lease {
 		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "addon-scheduler"}, Spec: coordinationv1.LeaseSpec{
 			HolderIdentity: new("replica-1"), LeaseDurationSeconds: new(int32(15)), RenewTime: &metav1.MicroTime{Time: testNow.Add(-age)},
@@ -47,10 +43,10 @@ func TestDoctor(t *testing.T) {
 		"a healthy cluster": {list{system, user, fixture.Addon("apps", "app").On("sys"), leaseRenewed(2 * time.Second)}, 0, []string{"system 1 0 1 " + fixture.SystemTaint, "leading: replica-1", "No problems found."}},
 		"an old dump":       {list{user, leaseRenewed(time.Hour)}, 0, []string{"Scheduler: unknown", "60m ago"}},
 		"pods Pending on taints, marked or not": {
-			list{system, rejected(fixture.Pod("apps", "plain")), rejected(fixture.Pod("apps", "marked").Marked()), rejected(fixture.Pod("apps", "huge").CPU("64"))}, 1,
+			list{system, fixture.Pod("apps", "plain").Rejected(), fixture.Pod("apps", "marked").Marked().Rejected(), fixture.Pod("apps", "huge").CPU("64").Rejected()}, 1,
 			[]string{"pod/plain 1 not marked taints", "pod/marked 1 rule default taints", "!huge"},
 		},
-		"an add-on with no room":       {list{system, rejected(fixture.Addon("apps", "huge").CPU("64"))}, 1, []string{"no node fits, taints aside"}},
+		"an add-on with no room":       {list{system, fixture.Addon("apps", "huge").CPU("64").Rejected()}, 1, []string{"no node fits, taints aside"}},
 		"a pod that waits for us":      {list{user, fixture.Addon("apps", "app")}, 1, []string{"waits for addon-scheduler"}},
 		"an add-on on spot":            {list{spot, fixture.Addon("apps", "app").On("spot"), fixture.Pod("apps", "batch").On("spot")}, 0, []string{"pod/app 1 spot", "!batch"}},
 		"an add-on on a draining node": {list{drainingFor(time.Minute), fixture.Addon("apps", "app").On("leaving")}, 1, []string{"pod/app 1 draining", "!stuck"}},

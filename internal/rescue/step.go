@@ -52,6 +52,14 @@ type action struct {
 	warning string
 }
 
+// missing returns what the action writes to a pod with these tolerations.
+func (a action) missing(own []v1.Toleration, nodes iter.Seq[*v1.Node]) []v1.Toleration {
+	if a.essential {
+		return a.open.Essential(own, nodes)
+	}
+	return a.open.Missing(own, nodes)
+}
+
 // step decides whether the pod's next pool opens now.
 func step(s situation, p progress) (progress, action) {
 	next, withheld := s.nextPool()

@@ -54,12 +54,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 
 // open writes a pool's tolerations, and returns how long to wait before trying again if that fails.
 func (c *Controller) open(ctx context.Context, pod *v1.Pod, rescue *rescueCase, writer *podwriter.Writer, next action) time.Duration {
-	missing := func(own []v1.Toleration) []v1.Toleration {
-		if next.essential {
-			return next.open.Essential(own, c.Nodes.Of(next.open))
-		}
-		return next.open.Missing(own, c.Nodes.Of(next.open))
-	}
+	missing := func(own []v1.Toleration) []v1.Toleration { return next.missing(own, c.Nodes.Of(next.open)) }
 	stored, err := writer.Add(ctx, pod, missing, fmt.Sprintf("to open pool %s by rule %s", next.open.Name, rescue.rule.Name))
 	if errors.Is(err, podwriter.ErrFault) {
 		rescue.faults++

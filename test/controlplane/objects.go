@@ -64,7 +64,7 @@ func (c *Cluster) RemoveWorkloadsAndNodes(ctx context.Context) error {
 			return err
 		}
 		if len(pods.Items) == 0 {
-			return core.Nodes().DeleteCollection(ctx, now, all)
+			return errors.Join(core.Nodes().DeleteCollection(ctx, now, all), c.Client.StorageV1().CSINodes().DeleteCollection(ctx, now, all))
 		}
 		seen := map[string]bool{}
 		for _, pod := range pods.Items {

@@ -10,8 +10,6 @@ import (
 
 const (
 	unschedulable = harness.Unschedulable
-	// noRescue leaves the plugin on its own, as it is when compiled into another scheduler.
-	noRescue = "--rescue=false"
 	// What rescue writes for the built-in pools.
 	systemTolerations = "CriticalAddonsOnly=*:NoSchedule, CriticalAddonsOnly=*:NoExecute"
 	spotTolerations   = fixture.SpotTaint + ", cloud.google.com/gke-spot=true:NoSchedule, cloud.google.com/gke-preemptible=true:NoSchedule, oci.oraclecloud.com/oke-is-preemptible=*:NoSchedule"

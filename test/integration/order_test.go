@@ -34,11 +34,11 @@ func TestOverflowFollowsTheOrder(t *testing.T) {
 	e.Eventually(e.Events(ns, "PoolFallback",
 		"Placed in pool regular by rule default: system: 1 Insufficient cpu",
 		"Placed in pool spot by rule default: system: 1 Insufficient cpu; regular: 1 Insufficient cpu"))
-	e.Eventually(e.Events(ns, "TolerationsAdded", fixture.SystemTaint+" for node sys", fixture.SpotTaint+" for node spot"))
+	e.Eventually(e.Events(ns, "TolerationsAdded", fixture.SystemTaint+" for node sys", fixture.SpotTaint+" for node spot", "to open pool system"))
 	for _, pool := range []string{"system", "regular", "spot"} {
 		e.WantMetric(scheduler, `addon_scheduler_placements_total{pool="`+pool+`",rule="default"}`, 1)
 	}
-	e.WantMetric(scheduler, writesMade, 2)
+	e.WantMetric(scheduler, writesMade, 3)
 	e.WantMetric(scheduler, `addon_scheduler_pending_addons{rule="default"}`, 1)
 
 	e.Add(fixture.System("sys-new"))

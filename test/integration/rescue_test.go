@@ -110,8 +110,7 @@ func TestRestartBetweenStepsNeitherRepeatsNorSkips(t *testing.T) {
 }
 
 func TestRescueDelaysSpotBehindAnUntaintedPool(t *testing.T) {
-	const delay = 3 * time.Second
-	for _, pools := range []string{"regular, spot", "system, regular, spot"} {
+	for pools, delay := range map[string]time.Duration{"regular, spot": 0, "system, regular, spot": stepWait + time.Second} {
 		t.Run(pools, func(t *testing.T) {
 			e := newEnv(t)
 			ns := e.Namespace()
@@ -120,6 +119,7 @@ func TestRescueDelaysSpotBehindAnUntaintedPool(t *testing.T) {
 			created := time.Now()
 			e.Add(fixture.Pod(ns, "app").CPU("2"))
 			e.WantOn(ns, "app", "spot")
+			delay = max(delay, stepWait)
 			if waited := time.Since(created); waited < delay {
 				t.Errorf("spot opened after %s, want %s or more", waited, delay)
 			}

@@ -135,11 +135,14 @@ func TestReportedSituations(t *testing.T) {
 			if tc.args != "" {
 				config = fixture.Config(tc.args)
 			}
-			e.Scheduler(config, noRescue)
+			e.Scheduler(config)
 
 			e.Add(tc.workload(ns))
 			e.WantOn(ns, "app", tc.want...)
-			e.Must(e.Tolerating(ns, "app", tc.wantTolerations)())
+			if tc.want[0] == unschedulable { // rescue then opens the first pool, and nothing else
+				tc.wantTolerations = systemTolerations
+			}
+			e.Eventually(e.Tolerating(ns, "app", tc.wantTolerations))
 		})
 	}
 }

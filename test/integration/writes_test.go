@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
 )
@@ -42,11 +43,7 @@ func TestRefusalIsReportedOnceAndTriedAgain(t *testing.T) {
 			ns := e.MarkedNamespace()
 			e.PatchNamespace(ns, harness.AddWhitelist)
 			e.Add(fixture.System("sys"))
-			var flags []string
-			if scheduler == fixture.SchedulerName {
-				flags = []string{noRescue}
-			}
-			process := e.Scheduler("", flags...)
+			process := e.Scheduler("")
 
 			e.Add(fixture.Pod(ns, "app").Scheduler(scheduler))
 			if scheduler == fixture.SchedulerName {
@@ -71,12 +68,12 @@ func TestRefusedPodPreemptsOnlyOnce(t *testing.T) {
 		return fixture.Pod(others, name).Priority(others).CPU("4").Tolerate(fixture.SystemTaint).On("sys")
 	}
 	e.Add(victim("first"))
-	process := e.Scheduler("", noRescue)
+	process := e.Scheduler("")
 
 	e.Add(fixture.Addon(ns, "app"))
 	e.AwaitCount(process, writesRefused, 1)
 	e.Add(victim("second"))
-	e.AwaitCount(process, writesRefused, e.Metric(process, writesRefused)+1)
+	e.AwaitCount(process, writesRefused, e.Metric(process, writesRefused)+3) // of which rescue has made two at most
 	e.Must(e.On(others, "", "sys")())
 }
 
@@ -109,8 +106,8 @@ func TestWriteThatAdmissionUndoesIsARefusal(t *testing.T) {
 }
 
 // interceptWrites runs the scheduler behind a proxy that hands it every toleration write.
-func interceptWrites(e *harness.Env, intercept harness.Interceptor) {
-	e.Scheduler("", "--kubeconfig="+e.Proxy(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+func interceptWrites(e *harness.Env, intercept harness.Interceptor) *controlplane.Process {
+	return e.Scheduler("", "--kubeconfig="+e.Proxy(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if harness.IsTolerationWrite(r) {
 			intercept(w, r, next)
 		} else {
@@ -154,6 +151,37 @@ func TestWriteSurvivesFaults(t *testing.T) {
 				e.Must(e.Events(ns, "TolerationsRefused")())
 			})
 		}
+	}
+}
+
+func TestOutageClosesNoPool(t *testing.T) {
+	for name, scheduler := range bothWriters {
+		t.Run(name, func(t *testing.T) {
+			e := newEnv(t)
+			ns := e.MarkedNamespace()
+			e.Add(fixture.System("sys"))
+			if scheduler == fixture.SchedulerName {
+				e.Add(fixture.Regular("user"))
+			}
+			var writes atomic.Int32
+			process := interceptWrites(e, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				statuses := []int{http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusGatewayTimeout}
+				switch n := int(writes.Add(1)); {
+				case n <= 6:
+					http.Error(w, "away", statuses[n%len(statuses)])
+				case n <= 9:
+					panic(http.ErrAbortHandler)
+				default:
+					next.ServeHTTP(w, r)
+				}
+			})
+
+			e.Add(fixture.Pod(ns, "app").Scheduler(scheduler))
+			e.WantOn(ns, "app", "sys")
+			e.WantMetric(process, writesMade, 1)
+			e.WantMetric(process, `addon_scheduler_toleration_writes_total{result="failed"}`, 2)
+			e.WantMetric(process, writesRefused, 0)
+		})
 	}
 }
 
@@ -201,4 +229,16 @@ func TestWithoutWritesNothingIsPatched(t *testing.T) {
 	e.WantOn(ns, "large", unschedulable)
 	e.WantOn(ns, "unnamed", unschedulable)
 	e.Consistently(harness.Settle, e.Tolerating(ns, "", ""))
+}
+
+func TestWithRescueOffOnlyNamedPodsAreHelped(t *testing.T) {
+	e := newEnv(t)
+	ns := e.MarkedNamespace()
+	e.Add(fixture.System("sys"))
+	process := e.Scheduler("", "--rescue=false")
+
+	e.Add(fixture.Addon(ns, "named"), fixture.Pod(ns, "unnamed"))
+	e.WantOn(ns, "named", "sys")
+	e.WantMetric(process, `addon_scheduler_pending_addons{rule="default"}`, 1)
+	e.Consistently(harness.Settle, e.Tolerating(ns, "unnamed", ""))
 }

@@ -24,7 +24,7 @@ type faults struct {
 	random   *rand.Rand
 	enabled  bool
 	injected map[string]int
-	// failedWrites counts, by pod name, the toleration writes that did not take effect.
+	// failedWrites counts, by pod name, the toleration writes that were denied. An outage is no denial.
 	failedWrites map[string]int
 }
 
@@ -55,7 +55,7 @@ func (f *faults) intercept(w http.ResponseWriter, r *http.Request, next http.Han
 	fault := f.draw()
 	if harness.IsTolerationWrite(r) {
 		next = f.recording(next)
-		if fault != "" {
+		if fault == "500" {
 			f.countFailure(r)
 		}
 	}
@@ -77,11 +77,11 @@ func (f *faults) intercept(w http.ResponseWriter, r *http.Request, next http.Han
 	}
 }
 
-// recording also counts the writes that fail at the API server, or because it is away.
+// recording also counts the writes that the API server denies. The proxy answers 502 while it is away.
 func (f *faults) recording(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply := httptest.NewRecorder()
-		if next.ServeHTTP(reply, r); reply.Code != http.StatusOK {
+		if next.ServeHTTP(reply, r); reply.Code != http.StatusOK && reply.Code != http.StatusBadGateway {
 			f.countFailure(r)
 		}
 		w.Header().Set("Content-Type", reply.Header().Get("Content-Type"))

@@ -156,6 +156,10 @@ func TestOrderAndItsExceptions(t *testing.T) {
 		"fallbackDelay leaves a pool's untainted nodes usable": {
 			args: rule("fallbackDelay: 1h"), nodes: nodes{spot, fixture.Regular("eks").Label("eks.amazonaws.com/capacityType", "SPOT")}, pod: addon(), want: "eks",
 		},
+		"Windows is passed over":                    {nodes: nodes{fixture.Regular("win").Windows(), spot}, pod: addon(), want: "spot"},
+		"Windows is closed when it is all there is": {nodes: nodes{fixture.Regular("win").Windows()}, pod: addon()},
+		"Windows is closed under Preferred too":     {args: rule("order: Preferred"), nodes: nodes{fixture.System("win").Windows(), user}, pod: addon(), want: "user"},
+		"Windows is open to a pod that asks":        {nodes: nodes{system, fixture.Regular("win").Windows()}, pod: addon().Select(v1.LabelOSStable, "windows"), want: "win"},
 		"Honor gets no waiver that cannot be written": {
 			args: "{writeTolerations: false}", nodes: nodes{fixture.System("sys").Zone("a"), fixture.Regular("user").Zone("a")},
 			pod: addon().SpreadOverZones(v1.DoNotSchedule, v1.NodeInclusionPolicyHonor), want: "user",

@@ -90,11 +90,14 @@ func TestFilterAndScoreDoNotAllocate(t *testing.T) {
 		hotCase{"no add-on, accepted", fixture.Regular, fixture.Pod(ns, "app"), true},
 		hotCase{"closed pool", fixture.Spot, fixture.Addon(ns, "app").Label("spot", "never").Tolerate(""), false},
 		hotCase{"later pool", fixture.Spot, fixture.Addon(ns, "app").Label("with", "system"), false},
+		hotCase{"Windows", func(name string) fixture.NodeBuilder { return fixture.Regular(name).Windows() }, fixture.Addon(ns, "app"), false},
+		hotCase{"a driver on one node", fixture.Regular, fixture.Addon(ns, "app").Mount("block"), false},
 		hotCase{"a number", tainted("level=7:NoSchedule"), numeric, true},
 		hotCase{"no number", tainted("level=high:NoSchedule"), numeric, false},
 		hotCase{"too large a number", tainted("level=99999999999999999999:NoSchedule"), numeric, false},
 	)
 	r := newRig(t, `{addons: [{name: no-spot, podSelector: {matchLabels: {spot: never}}, never: [spot]}]}`)
+	r.must(r.Informers.Storage().V1().CSINodes().Informer().GetStore().Add(fixture.Drivers("node-1", "block")))
 	ctx := t.Context()
 	for _, tc := range cases {
 		for _, cloned := range []bool{false, true} {
