@@ -40,8 +40,9 @@ func TestDoctor(t *testing.T) {
 		code    int
 		want    []string
 	}{
-		"a healthy cluster": {list{system, user, fixture.Addon("apps", "app").On("sys"), leaseRenewed(2 * time.Second)}, 0, []string{"system 1 0 1 " + fixture.SystemTaint, "leading: replica-1", "No problems found."}},
-		"an old dump":       {list{user, leaseRenewed(time.Hour)}, 0, []string{"Scheduler: unknown", "60m ago"}},
+		"a healthy cluster":                     {list{system, user, fixture.Addon("apps", "app").On("sys"), leaseRenewed(2 * time.Second)}, 0, []string{"system 1 0 1 " + fixture.SystemTaint, "leading: replica-1", "No problems found."}},
+		"a system pool of another architecture": {list{fixture.System("sys").Label(v1.LabelArchStable, "arm64"), fixture.Regular("user").Label(v1.LabelArchStable, "amd64"), fixture.Addon("apps", "app").On("sys")}, 0, []string{"apps/pod/app would run on amd64 unmarked, but pool system has arm64 nodes"}},
+		"an old dump":                           {list{user, leaseRenewed(time.Hour)}, 0, []string{"Scheduler: unknown", "60m ago"}},
 		"pods Pending on taints, marked or not": {
 			list{system, fixture.Pod("apps", "plain").Rejected(), fixture.Pod("apps", "marked").Marked().Rejected(), fixture.Pod("apps", "huge").CPU("64").Rejected()}, 1,
 			[]string{"pod/plain 1 not marked taints", "pod/marked 1 rule default taints", "!huge"},

@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -47,6 +48,8 @@ func TestPlan(t *testing.T) {
 	equals.Spec.Tolerations[0].Operator, sandboxed.Spec.RuntimeClassName = "Equals", new("sandbox")
 	byRevision.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].MatchLabelKeys = []string{"pod-template-hash"}
 	system, user, spot := fixture.System("sys").Zone("a"), fixture.Regular("user").Zone("b"), fixture.Spot("spot")
+
+	twoArchitectures := list{fixture.System("sys").Label(v1.LabelArchStable, "arm64"), fixture.Regular("user").Label(v1.LabelArchStable, "amd64")}
 
 	for name, tc := range map[string]struct {
 		cluster, files list
@@ -104,7 +107,15 @@ func TestPlan(t *testing.T) {
 			want: []string{"The taint evicts running pods of apps/deployment/app", "has 2 pods running, and only 1 in this plan", "!No running pod"},
 		},
 		"a dump that lacks the installed rules": {cluster: list{system, replicaOf("tools", "addon-scheduler", "sys")}, files: list{app().Marked()}, want: []string{"system (1) system (1)", "its ConfigMap was not read"}},
-		"replicas on spot":                      {cluster: list{spot}, files: list{app().Marked()}, want: []string{"runs only on spot nodes"}},
+		"a system pool of another architecture": {cluster: twoArchitectures, files: list{app().Marked()}, want: []string{"would run on amd64 unmarked, but pool system has arm64 nodes"}},
+		"a pod that names its architecture":     {cluster: twoArchitectures, files: list{app().Marked().Select(v1.LabelArchStable, "arm64")}, want: []string{"!Warnings"}},
+		"a node without the volume's driver":    {cluster: list{system, user, fixture.Drivers("user", "block")}, files: list{app().Marked().Mount("block")}, want: []string{"regular (1) regular (1)"}},
+		"a volume yet to be provisioned needs its driver too": {
+			cluster: list{system, user, fixture.Drivers("user", "block"), &storagev1.StorageClass{
+				ObjectMeta: metav1.ObjectMeta{Name: "standard", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}}, Provisioner: "block",
+			}}, files: list{database}, want: []string{"regular (2) regular (2)"},
+		},
+		"replicas on spot": {cluster: list{spot}, files: list{app().Marked()}, want: []string{"runs only on spot nodes"}},
 		"the installed configuration comes first": {
 			cluster: list{system, spot, installed}, files: list{app()}, args: []string{proposed}, want: []string{"spot (1)", "ConfigMap tools/addon-scheduler", "--config was not used"},
 		},

@@ -2,11 +2,13 @@ package diagnose
 
 import (
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
@@ -37,4 +39,16 @@ func (c *Checkup) findAddonsAtRisk() words.Tally {
 		return ""
 	}, func(group PodGroup, risk string, _ *v1.Pod) { c.AtRisk = append(c.AtRisk, AddonsAtRisk{group, risk}) })
 	return byPool
+}
+
+func (c *Checkup) findForeignArchitectures() {
+	ours, seen := c.cluster.Policy("").Tolerations(), sets.New[workload.Ref]()
+	for _, pod := range objects.All[*v1.Pod](c.source.Set) {
+		if ref := workload.Of(pod); !seen.Has(ref) && c.cluster.RuleFor(pod) != nil {
+			seen.Insert(ref)
+			if warning := c.cluster.ArchitectureWarning(workload.GuessedReplacement(pod, ours)); warning != "" {
+				c.Warnings = append(c.Warnings, warning)
+			}
+		}
+	}
 }

@@ -24,7 +24,9 @@ type Checkup struct {
 	AtRisk     []AddonsAtRisk   `json:"addonsAtRisk"`
 	DaemonSets []MissedPool     `json:"daemonSets"`
 	Draining   []DrainingNode   `json:"drainingNodes"`
-	Notes      []string         `json:"notes,omitempty"`
+	// Warnings do not change the exit code.
+	Warnings []string `json:"warnings,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
 
 	source  *inventory.Inventory
 	cluster *simulate.Cluster
@@ -55,6 +57,7 @@ func Check(ctx context.Context, s *inventory.Inventory, now time.Time) (*Checkup
 	c.summarisePools(c.findAddonsAtRisk())
 	c.Scheduler, c.Routing = s.SchedulerStatus(now), s.RoutingStatus()
 	c.findMissedPools()
+	c.findForeignArchitectures()
 	c.findDrainingNodes(now)
 	return c, c.findPending(ctx)
 }

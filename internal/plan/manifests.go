@@ -59,9 +59,7 @@ func (p *Plan) addManifests(manifests *objects.Set) error {
 		case *v1.Namespace:
 			p.labelNamespace(object.Name, object.Labels)
 		case *v1.PersistentVolumeClaim:
-			if objects.Get[*v1.PersistentVolumeClaim](p.source.Set, object.Namespace, object.Name) == nil { // else it keeps its volume
-				p.source.Add(object)
-			}
+			p.addClaim(object)
 		case *v1.Pod:
 		default:
 			p.source.Add(object)
@@ -97,8 +95,17 @@ func (p *Plan) addWorkload(object objects.Object, nodes []*v1.Node, running int)
 	}
 	for _, pod := range pods {
 		p.Pods = append(p.Pods, newPod(ref, pod))
+		for _, claim := range workload.ClaimsOf(object, pod) {
+			p.addClaim(claim)
+		}
 	}
 	return nil
+}
+
+func (p *Plan) addClaim(claim *v1.PersistentVolumeClaim) {
+	if objects.Get[*v1.PersistentVolumeClaim](p.source.Set, claim.Namespace, claim.Name) == nil { // else it keeps its volume
+		p.source.Add(claim)
+	}
 }
 
 func (p *Plan) markNamespaces(marks []string) {

@@ -34,6 +34,9 @@ func (p *Plan) ByWorkload() [][]*Pod {
 func (p *Plan) addWarnings(cluster *simulate.Cluster) {
 	running := p.source.RunningPods()
 	for _, pods := range p.ByWorkload() {
+		if warning := cluster.ArchitectureWarning(pods[0].pod); warning != "" {
+			p.Warnings = append(p.Warnings, warning)
+		}
 		// A taint may move only some of a workload's pods.
 		if pods[0].Kind == "DaemonSet" || pods[0].running != nil && running[pods[0].Ref()] > len(pods) ||
 			slices.ContainsFunc(pods, func(pod *Pod) bool { return pod.Node == "" }) {

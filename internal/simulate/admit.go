@@ -17,9 +17,9 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	schedulingdefaults "k8s.io/kubernetes/pkg/apis/scheduling/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 )
 
 // Admission does to pods what the API server does that bears on where they go.
@@ -27,6 +27,7 @@ type Admission struct {
 	set         *objects.Set
 	priorities  []*schedulingv1.PriorityClass
 	limitRanges []*v1.LimitRange
+	classes     []*storagev1.StorageClass
 }
 
 // NewAdmission returns the Admission of the cluster that holds these objects.
@@ -34,6 +35,7 @@ func NewAdmission(set *objects.Set) *Admission {
 	return &Admission{
 		set:         set,
 		priorities:  append(objects.All[*schedulingv1.PriorityClass](set), schedulingdefaults.SystemPriorityClasses()...),
+		classes:     objects.All[*storagev1.StorageClass](set),
 		limitRanges: objects.All[*v1.LimitRange](set),
 	}
 }
@@ -68,33 +70,18 @@ func (a *Admission) Admit(pod *v1.Pod) (notes []string) {
 		notes = append(notes, fmt.Sprintf("PriorityClass %s was not found. It is taken as 0, but a cluster without it refuses the pods.", name))
 	}
 
-	volumes := len(pod.Spec.Volumes)
-	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(volume v1.Volume) bool { return a.Unknowable(pod.Namespace, volume) })
-	if len(pod.Spec.Volumes) < volumes {
-		notes = append(notes, "Volumes that are not yet provisioned, or not in the input, are taken to fit any node.")
+	for i, volume := range pod.Spec.Volumes {
+		if a.Unknowable(pod.Namespace, volume) {
+			// An inline volume of the same driver asks only that the node has it.
+			pod.Spec.Volumes[i].VolumeSource = v1.VolumeSource{CSI: &v1.CSIVolumeSource{Driver: a.provisionerOf(pod.Namespace, volume)}}
+			notes = words.AppendNew(notes, "Volumes that are not yet provisioned, or not in the input, are taken to fit any node that has their driver.")
+		}
 	}
 	if len(pod.Spec.ResourceClaims) > 0 {
 		pod.Spec.ResourceClaims = nil
 		notes = append(notes, "Claims on devices are taken to fit any node.")
 	}
 	return notes
-}
-
-// Unknowable reports whether where a volume can be used depends on something that was not read, or
-// on a provisioner that has yet to act.
-func (a *Admission) Unknowable(namespace string, volume v1.Volume) bool {
-	if volume.PersistentVolumeClaim == nil {
-		return volume.Ephemeral != nil
-	}
-	claim := objects.Get[*v1.PersistentVolumeClaim](a.set, namespace, volume.PersistentVolumeClaim.ClaimName)
-	if claim == nil {
-		return true
-	}
-	if claim.Spec.VolumeName != "" {
-		return objects.Get[*v1.PersistentVolume](a.set, "", claim.Spec.VolumeName) == nil
-	}
-	class := objects.Get[*storagev1.StorageClass](a.set, "", ptr.Deref(claim.Spec.StorageClassName, ""))
-	return class == nil || ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer
 }
 
 func applyDefaultRequests(pod *v1.Pod, limitRange *v1.LimitRange) {

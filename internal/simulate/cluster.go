@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -36,10 +37,11 @@ type Cluster struct {
 	// Nodes is sorted by name.
 	Nodes []*v1.Node
 
-	scheduler *Scheduler
-	profiles  profiles.List
-	byName    map[string]*v1.Node
-	byPool    map[*placement.Pool][]*v1.Node
+	scheduler     *Scheduler
+	profiles      profiles.List
+	byName        map[string]*v1.Node
+	byPool        map[*placement.Pool][]*v1.Node
+	architectures sets.Set[string]
 	// occupants holds the copy of each pod that is in the scheduler's cache.
 	occupants map[*v1.Pod]*v1.Pod
 }
@@ -70,7 +72,7 @@ func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigura
 			readByPlugins = append(readByPlugins, object)
 		}
 	}
-	c := &Cluster{Nodes: objects.All[*v1.Node](set), byName: map[string]*v1.Node{}, byPool: map[*placement.Pool][]*v1.Node{}, occupants: map[*v1.Pod]*v1.Pod{}}
+	c := &Cluster{Nodes: objects.All[*v1.Node](set), byName: map[string]*v1.Node{}, byPool: map[*placement.Pool][]*v1.Node{}, occupants: map[*v1.Pod]*v1.Pod{}, architectures: sets.New[string]()}
 	if c.scheduler, err = NewScheduler(ctx, both, config.Registry(), readByPlugins...); err != nil {
 		return nil, err
 	}
@@ -82,6 +84,7 @@ func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigura
 	slices.SortFunc(c.Nodes, func(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	for _, node := range c.Nodes {
 		c.byName[node.Name] = node
+		c.architectures.Insert(node.Labels[v1.LabelArchStable])
 		for _, profile := range c.profiles {
 			pool := profile.Policy().PoolOf(node)
 			c.byPool[pool] = append(c.byPool[pool], node)

@@ -62,9 +62,9 @@ func podOf(w Ref, template *v1.PodTemplateSpec, ordinal int) *v1.Pod {
 }
 
 func mountClaims(pod *v1.Pod, set *appsv1.StatefulSet) {
-	for _, claim := range set.Spec.VolumeClaimTemplates {
-		pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: claim.Name, VolumeSource: v1.VolumeSource{
-			PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
+	for i, claim := range ClaimsOf(set, pod) {
+		pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: set.Spec.VolumeClaimTemplates[i].Name, VolumeSource: v1.VolumeSource{
+			PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},
 		}})
 	}
 }
@@ -90,4 +90,14 @@ func pinDaemon(pod *v1.Pod, node string) {
 func RunsDaemon(set *appsv1.DaemonSet, node *v1.Node) bool {
 	shouldRun, _ := daemon.NodeShouldRunDaemonPod(klog.Background(), node, set)
 	return shouldRun
+}
+
+// ClaimsOf returns the claims that a workload's controller would create for one of its pods.
+func ClaimsOf(object metav1.Object, pod *v1.Pod) (claims []*v1.PersistentVolumeClaim) {
+	if set, ok := object.(*appsv1.StatefulSet); ok {
+		for _, template := range set.Spec.VolumeClaimTemplates {
+			claims = append(claims, &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: template.Name + "-" + pod.Name}, Spec: template.Spec})
+		}
+	}
+	return claims
 }

@@ -62,6 +62,7 @@ func (c report) Print(out *terminal.Page) {
 	if !c.HasFindings() {
 		out.Section("No problems found.")
 	}
+	out.List("Warnings", terminal.Yellow, c.Warnings)
 	out.List("Notes", "", c.Notes)
 }
 
