@@ -10,10 +10,11 @@ KUBE_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" { print $$2 }' go.mod)
 KUBE_LDFLAGS := -s -w -X k8s.io/component-base/version.gitVersion=$(KUBE_VERSION)
 LDFLAGS := $(KUBE_LDFLAGS) -X github.com/addon-scheduler/addon-scheduler/internal/version.release=$(VERSION)
 GOBIN := $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
+RELEASED := 56fd104
 BUILD := hack/build.sh
 PRODUCT := bin/addon-scheduler bin/kubectl-addons
 TEST_PROGRAMS := $(PRODUCT) bin/kube bin/helm
-RACE_PACKAGES := ./pkg/... $(addprefix ./internal/,needs placement podnotes podwriter rescue taints)
+RACE_PACKAGES := ./pkg/... $(addprefix ./internal/,needs placement podnotes podwriter controller/... webhook taints)
 
 .PHONY: build install demo image test test-unit test-race test-integration test-compat soak fuzz bench lint generate verify clean FORCE
 
@@ -31,6 +32,12 @@ bin/helm: FORCE
 	@$(BUILD) $@ helm.sh/helm/v4/cmd/helm -ldflags '-s -w'
 bin/demo: FORCE
 	@$(BUILD) $@ ./hack/demo -ldflags '-s -w'
+# The last release, binary and chart, for the tests of upgrades. It needs the repository's history.
+bin/released:
+	rm -rf $@.tmp && mkdir -p $@.tmp
+	git archive $(RELEASED) | tar -x -C $@.tmp
+	$(MAKE) -C $@.tmp bin/addon-scheduler VERSION=$(RELEASED)
+	mv $@.tmp $@
 bin/linux-%/addon-scheduler: FORCE
 	@GOOS=linux GOARCH=$* $(BUILD) $@ ./cmd/scheduler -ldflags '$(LDFLAGS)'
 
@@ -61,7 +68,7 @@ test-integration: $(TEST_PROGRAMS)
 KUBE_134 ?= $(CURDIR)/bin/kubernetes-1.34
 test-compat: $(TEST_PROGRAMS)
 	[ -x '$(KUBE_134)/bin/kube-apiserver' ] || micromamba create -qy -p '$(KUBE_134)' -c conda-forge kubernetes-server=1.34.3
-	KUBE_134_BIN='$(KUBE_134)/bin' go test -count=1 -v ./test/integration -run TestOlderKubernetes
+	KUBE_134_BIN='$(KUBE_134)/bin' go test -count=1 -timeout 20m ./test/integration -run 'TestOlderKubernetes|TestGate'
 
 SOAK ?= 10m
 SEED ?= 1
@@ -73,7 +80,7 @@ fuzz:
 	go test ./internal/placement -run '^$$' -fuzz FuzzCompile -fuzztime $(FUZZ)
 	go test ./internal/cli/taintflag -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZ)
 
-bench: $(PRODUCT) bin/kube bin/kube-scheduler
+bench: $(TEST_PROGRAMS) bin/kube-scheduler
 	hack/bench.sh
 
 lint:

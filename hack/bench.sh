@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs every benchmark beside upstream's kube-scheduler, compares with benchstat, and redraws the chart
-# in docs/. It takes about twenty minutes on two cores, and wants the machine to itself.
+# in docs/. It takes about twenty-five minutes on two cores, and wants the machine to itself.
 set -eu
 rounds=${ROUNDS:-6}
 out=bin/bench
@@ -21,7 +21,7 @@ for _ in $(seq "$rounds"); do
 done
 measure alone ./test/perf Paired 3s
 measure alone ./test/perf 'Rescue|Plan|Doctor' 1x
-measure end-to-end ./test/perf Throughput 1x
+measure end-to-end ./test/perf 'Throughput|Routed' 1x
 measure end-to-end ./test/perf Memory 4x
 
 for name in filter score decision end-to-end; do

@@ -5,7 +5,7 @@ set -eu
 go tool deepcopy-gen --output-file zz_generated.deepcopy.go --go-header-file /dev/null ./pkg/apis/...
 
 render() {
-	bin/helm template addon-scheduler manifests/chart --namespace addon-scheduler --kube-version 1.34.0 "$@"
+	bin/helm template addon-scheduler manifests/chart --namespace addon-scheduler --kube-version 1.34.0 --no-hooks "$@"
 }
 header='# Generated from manifests/chart by `make generate`. Do not edit.'
 
@@ -25,5 +25,5 @@ END
 {
 	echo "$header"
 	echo '# Apply it after install.yaml, on Kubernetes 1.36 and later.'
-	render --set routing.enabled=true --show-only templates/routing.yaml
+	render --set routing.via=Policy --show-only templates/routing.yaml
 } >manifests/routing.yaml

@@ -14,7 +14,7 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -31,10 +31,12 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 
 ---
 # Source: addon-scheduler/templates/configmap.yaml
+# kubectl addons reads this, and the replicas have their own copies. Those of release 0.1 do mount it, and
+# exit on a field that they do not know, so the data holds only the fields of that release.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -42,7 +44,32 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
+  annotations:
+    addon-scheduler.io/routing: "Off"
+    addon-scheduler.io/config: |
+      apiVersion: kubescheduler.config.k8s.io/v1
+      kind: KubeSchedulerConfiguration
+      leaderElection:
+        leaderElect: true
+        resourceNamespace: "addon-scheduler"
+        resourceName: addon-scheduler
+      clientConnection:
+        burst: 400
+        qps: 200
+      profiles:
+      - schedulerName: addon-scheduler
+        plugins:
+          multiPoint:
+            enabled: [{name: AddonPlacement, weight: 3}]
+            disabled: [{name: TaintToleration}]
+        pluginConfig:
+        - name: AddonPlacement
+          args:
+            addons: []
+            pools: []
+            trustPodLabel: true
+            writeTolerations: true
 data:
   config.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
@@ -76,7 +103,7 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # What the default plugins read.
   - apiGroups: [""]
@@ -102,7 +129,7 @@ rules:
   # Checking who asks for /metrics.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-  # The ValidatingAdmissionPolicy confines this to adding the pools' tolerations.
+  # The ValidatingAdmissionPolicy confines this to adding the pools' tolerations, and releasing our gate.
   - {apiGroups: [""], resources: [pods], verbs: [patch]}
 
 ---
@@ -113,7 +140,7 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: addon-scheduler}
 subjects:
   - kind: ServiceAccount
@@ -129,7 +156,7 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [addon-scheduler], verbs: [get, update]}
@@ -145,7 +172,7 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: addon-scheduler}
 subjects:
   - kind: ServiceAccount
@@ -162,7 +189,7 @@ metadata:
   name: addon-scheduler-authentication-reader
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
 subjects:
   - kind: ServiceAccount
@@ -178,7 +205,7 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -191,14 +218,37 @@ spec:
     metadata:
       labels:
         addon-scheduler.io/addon: "false"
+        addon-scheduler.io/releases-gates: "true"
         app.kubernetes.io/name: addon-scheduler
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
-        checksum/config: a8fe805581aa4f3dbb176385a2af455b1a2409d47382df533c6a07c61406dab2
+        addon-scheduler.io/config: |-
+          apiVersion: kubescheduler.config.k8s.io/v1
+          kind: KubeSchedulerConfiguration
+          leaderElection:
+            leaderElect: true
+            resourceNamespace: "addon-scheduler"
+            resourceName: addon-scheduler
+          clientConnection:
+            burst: 400
+            qps: 200
+          profiles:
+          - schedulerName: addon-scheduler
+            plugins:
+              multiPoint:
+                enabled: [{name: AddonPlacement, weight: 3}]
+                disabled: [{name: TaintToleration}]
+            pluginConfig:
+            - name: AddonPlacement
+              args:
+                addons: []
+                pools: []
+                trustPodLabel: true
+                writeTolerations: true
     spec:
       serviceAccountName: addon-scheduler
-      schedulerName: default-scheduler
       priorityClassName: "system-cluster-critical"
+      schedulerName: default-scheduler
       # Cluster DNS may be an add-on that is waiting for this pod.
       dnsPolicy: Default
       nodeSelector:
@@ -216,20 +266,31 @@ spec:
           key: cloud.google.com/gke-preemptible
           operator: Equal
           value: "true"
+        - effect: NoSchedule
+          key: oci.oraclecloud.com/oke-is-preemptible
+          operator: Exists
         - key: CriticalAddonsOnly
           operator: Exists
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
       affinity:
         nodeAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
               preference:
                 matchExpressions:
-                  - {key: kubernetes.azure.com/priority, operator: NotIn, values: ["spot"]}
-                  - {key: kubernetes.azure.com/scalesetpriority, operator: NotIn, values: ["spot"]}
-                  - {key: eks.amazonaws.com/capacityType, operator: NotIn, values: ["SPOT"]}
-                  - {key: karpenter.sh/capacity-type, operator: NotIn, values: ["spot"]}
-                  - {key: cloud.google.com/gke-spot, operator: NotIn, values: ["true"]}
-                  - {key: cloud.google.com/gke-preemptible, operator: NotIn, values: ["true"]}
+                  - {"key":"kubernetes.azure.com/priority","operator":"NotIn","values":["spot"]}
+                  - {"key":"kubernetes.azure.com/scalesetpriority","operator":"NotIn","values":["spot"]}
+                  - {"key":"eks.amazonaws.com/capacityType","operator":"NotIn","values":["SPOT"]}
+                  - {"key":"karpenter.sh/capacity-type","operator":"NotIn","values":["spot"]}
+                  - {"key":"cloud.google.com/gke-spot","operator":"NotIn","values":["true"]}
+                  - {"key":"cloud.google.com/gke-preemptible","operator":"NotIn","values":["true"]}
+                  - {"key":"oci.oraclecloud.com/oke-is-preemptible","operator":"NotIn","values":["true"]}
+                  - {"key":"node-role.kubernetes.io/spot-worker","operator":"NotIn","values":["true"]}
+                  - {"key":"machine.openshift.io/interruptible-instance","operator":"DoesNotExist"}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
@@ -238,15 +299,16 @@ spec:
                 labelSelector:
                   matchLabels:
                     app.kubernetes.io/name: addon-scheduler
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+                # Otherwise the outgoing replicas would push a new one to spot.
+                matchLabelKeys: [pod-template-hash]
       containers:
         - name: scheduler
-          image: "addon-scheduler:0.1.0"
+          image: "addon-scheduler:0.2.0"
           imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           args:
             - --config=/etc/addon-scheduler/config.yaml
           ports:
@@ -267,15 +329,14 @@ spec:
             requests:
               cpu: 100m
               memory: 256Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/addon-scheduler, readOnly: true}
       volumes:
         - name: config
-          configMap: {name: addon-scheduler}
+          downwardAPI:
+            items:
+              - path: config.yaml
+                fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['addon-scheduler.io/config']"}
 
 ---
 # Source: addon-scheduler/templates/flow-schema.yaml
@@ -287,7 +348,7 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   priorityLevelConfiguration: {name: leader-election}
   matchingPrecedence: 200
@@ -310,35 +371,41 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status], scope: "*"}
   matchConditions:
     - {name: our-account, expression: "request.userInfo.username == \"system:serviceaccount:addon-scheduler:addon-scheduler\""}
   variables:
     - {name: before, expression: "dyn(oldObject)"}
     - {name: after, expression: "dyn(object)"}
-    - {name: poolKeys, expression: "[\"node.kubernetes.io/memory-pressure\",\"kubernetes.azure.com/scalesetpriority\",\"cloud.google.com/gke-spot\",\"cloud.google.com/gke-preemptible\",\"CriticalAddonsOnly\"]"}
+    - {name: poolKeys, expression: "[\"node.kubernetes.io/memory-pressure\",\"kubernetes.azure.com/scalesetpriority\",\"cloud.google.com/gke-spot\",\"cloud.google.com/gke-preemptible\",\"oci.oraclecloud.com/oke-is-preemptible\",\"CriticalAddonsOnly\"]"}
     - {name: hadTolerations, expression: "variables.before.spec.?tolerations.orValue([])"}
     - {name: hasTolerations, expression: "variables.after.spec.?tolerations.orValue([])"}
+    - {name: hadGates, expression: "variables.before.spec.?schedulingGates.orValue([]).map(g, g.name)"}
+    - {name: hasGates, expression: "variables.after.spec.?schedulingGates.orValue([]).map(g, g.name)"}
+    - {name: releasing, expression: "'addon-scheduler.io/placement' in variables.hadGates && !('addon-scheduler.io/placement' in variables.hasGates)"}
     - name: hadConditions
       expression: variables.before.status.?conditions.orValue([]).filter(c, !(c.type in ['PodScheduled', 'DisruptionTarget']))
     - name: hasConditions
       expression: variables.after.status.?conditions.orValue([]).filter(c, !(c.type in ['PodScheduled', 'DisruptionTarget']))
   validations:
-    - message: addon-scheduler may change nothing in a pod's metadata but generation, managedFields, resourceVersion
+    - message: addon-scheduler may change nothing in a pod's metadata but generation, managedFields, resourceVersion, and as it removes its gate labels, annotations
       expression: >-
         [variables.before.metadata, variables.after.metadata].all(part, part.all(field,
-          field in ["generation","managedFields","resourceVersion"] ||
+          field in (variables.releasing ? ["generation","managedFields","resourceVersion","labels","annotations"] : ["generation","managedFields","resourceVersion"]) ||
           field in variables.before.metadata && field in variables.after.metadata &&
           variables.before.metadata[field] == variables.after.metadata[field]))
-    - message: addon-scheduler may change nothing in a pod's spec but tolerations
+    - message: addon-scheduler may change nothing in a pod's spec but tolerations, and as it removes its gate schedulingGates, affinity
       expression: >-
         [variables.before.spec, variables.after.spec].all(part, part.all(field,
-          field in ["tolerations"] ||
+          field in (variables.releasing ? ["tolerations","schedulingGates","affinity"] : ["tolerations"]) ||
           field in variables.before.spec && field in variables.after.spec &&
           variables.before.spec[field] == variables.after.spec[field]))
     - message: addon-scheduler may change nothing in a pod's status but conditions, nominatedNodeName, extendedResourceClaimStatus, nodeAllocatableResourceClaimStatuses
@@ -347,6 +414,19 @@ spec:
           field in ["conditions","nominatedNodeName","extendedResourceClaimStatus","nodeAllocatableResourceClaimStatuses"] ||
           field in variables.before.status && field in variables.after.status &&
           variables.before.status[field] == variables.after.status[field]))
+    - message: addon-scheduler may remove no gate but its own
+      expression: "!variables.releasing || size(variables.hasGates) == size(variables.hadGates) - 1"
+    - message: addon-scheduler may not remove a label or an annotation
+      expression: >-
+        !variables.releasing ||
+        variables.before.metadata.?labels.orValue({}).all(key, key in variables.after.metadata.?labels.orValue({})) &&
+        variables.before.metadata.?annotations.orValue({}).all(key, key in variables.after.metadata.?annotations.orValue({}))
+    # The API server itself lets only node affinity change, and its required terms only narrow.
+    - message: addon-scheduler may only add to a pod's node affinity
+      expression: >-
+        !variables.releasing ||
+        variables.before.spec.?affinity.?nodeAffinity.?preferredDuringSchedulingIgnoredDuringExecution.orValue([]).all(term,
+          term in variables.after.spec.?affinity.?nodeAffinity.?preferredDuringSchedulingIgnoredDuringExecution.orValue([]))
     - message: addon-scheduler may not change a toleration that a pod has
       expression: variables.hadTolerations.all(t, t in variables.hasTolerations)
     - message: addon-scheduler may add only the tolerations of its configured pools
@@ -367,12 +447,15 @@ metadata:
   name: addon-scheduler-bindings
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding], scope: "*"}
   matchConditions:
     - {name: our-account, expression: "request.userInfo.username == \"system:serviceaccount:addon-scheduler:addon-scheduler\""}
   validations:
@@ -389,7 +472,7 @@ metadata:
   name: addon-scheduler
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: addon-scheduler
   validationActions: [Deny]
@@ -402,7 +485,7 @@ metadata:
   name: addon-scheduler-bindings
   labels:
     app.kubernetes.io/name: addon-scheduler
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: addon-scheduler-bindings
   validationActions: [Deny]

@@ -1,4 +1,4 @@
-// Command scheduler is addon-scheduler: kube-scheduler with the AddonPlacement plugin and rescue.
+// Command scheduler is addon-scheduler: kube-scheduler with the AddonPlacement plugin and its controllers.
 package main
 
 import (
@@ -9,10 +9,14 @@ import (
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client, work queue and leader election metrics
 	_ "k8s.io/component-base/metrics/prometheus/version"  // kubernetes_build_info
 
+	addons "github.com/addon-scheduler/addon-scheduler/internal/cli"
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/server"
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "addons" { // the image holds this one binary
+		os.Exit(addons.Main(os.Args[2:]))
+	}
 	os.Exit(cli.Run(server.NewCommand(config.Registry())))
 }

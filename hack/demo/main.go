@@ -1,4 +1,4 @@
-// Command demo shows add-ons stuck on a real control plane, then placed by addon-scheduler.
+// Command demo shows add-ons stuck or misplaced on a real control plane, then placed by addon-scheduler.
 package main
 
 import (
@@ -44,8 +44,12 @@ func run(ctx context.Context, keep bool) error {
 		return err
 	}
 
+	if err := installRouting(ctx, cluster); err != nil {
+		return err
+	}
+
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "CLUSTER\tWORKLOAD\tBEFORE\tAFTER: NODE\tPOOL\tSCHEDULER")
+	fmt.Fprintln(table, "CLUSTER\tWORKLOAD\tBEFORE\tAFTER: NODE\tPOOL\tSCHEDULER\tHOW")
 	for _, s := range situations() {
 		fmt.Printf("kubectl label namespace %s addon-scheduler.io/addon=true\n", s.namespace)
 		row, err := s.play(ctx, cluster)

@@ -18,7 +18,7 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 )
 
-// situation is a small cluster in which a workload is stuck.
+// situation is a small cluster in which a workload is stuck, or runs in the wrong place.
 type situation struct {
 	cluster   string
 	namespace string
@@ -36,6 +36,8 @@ func situations() []situation {
 		noExecute = append(noExecute, fixture.Regular(fmt.Sprint("vault-", i)).Taint("Vault=true:NoExecute"))
 	}
 	return []situation{
+		{"system and user pools", "monitoring", "deploy/metrics-server", []runtime.Object{fixture.System("system-0"), fixture.Regular("user-0")},
+			fixture.Pod("monitoring", "metrics-server").Priority("system-cluster-critical").Deployment(1)},
 		{"system and team pools", "istio-system", "deploy/istiod", []runtime.Object{
 			fixture.System("system-0"), fixture.Regular("team-0").Taint("team=a:NoSchedule"),
 		}, fixture.Istiod("istio-system").Scheduler(fixture.SchedulerName).Deployment(1)},
@@ -63,19 +65,34 @@ func (s situation) play(ctx context.Context, cluster *controlplane.Cluster) (str
 	verdict := fmt.Sprintf("0/%d nodes are available: ", len(s.nodes))
 	before, err := s.awaitPod(ctx, cluster, func(pod *v1.Pod) bool {
 		condition := pending.Unschedulable(pod)
-		return condition != nil && strings.HasPrefix(condition.Message, verdict)
+		return pod.Spec.NodeName != "" || condition != nil && strings.HasPrefix(condition.Message, verdict)
 	})
 	if err != nil {
 		return "", err
 	}
-	why, _, _ := strings.Cut(strings.TrimPrefix(pending.Unschedulable(before).Message, verdict), ". ")
+	was := "on " + before.Spec.NodeName
+	if condition := pending.Unschedulable(before); condition != nil {
+		was, _, _ = strings.Cut("Pending: "+strings.TrimPrefix(condition.Message, verdict), ". ")
+	}
 
 	core := cluster.Client.CoreV1()
 	mark := []byte(`{"metadata":{"labels":{"addon-scheduler.io/addon":"true"}}}`)
 	if _, err := core.Namespaces().Patch(ctx, s.namespace, types.MergePatchType, mark, metav1.PatchOptions{}); err != nil {
 		return "", err
 	}
-	after, err := s.awaitPod(ctx, cluster, func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" })
+	way := "rescued"
+	if before.Spec.NodeName != "" { // a running pod stays where it is, so replace it
+		way = "routed"
+		if err := awaitRouting(ctx, cluster, s.namespace); err != nil {
+			return "", err
+		}
+		if err := core.Pods(s.namespace).Delete(ctx, before.Name, metav1.DeleteOptions{}); err != nil {
+			return "", err
+		}
+	} else if before.Spec.SchedulerName == fixture.SchedulerName {
+		way = "named"
+	}
+	after, err := s.awaitPod(ctx, cluster, func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" && (way != "routed" || pod.UID != before.UID) })
 	if err != nil {
 		return "", err
 	}
@@ -84,11 +101,7 @@ func (s situation) play(ctx context.Context, cluster *controlplane.Cluster) (str
 		return "", err
 	}
 	policy, _ := placement.Compile(nil, nil) // the defaults are valid
-	scheduler := after.Spec.SchedulerName
-	if scheduler != fixture.SchedulerName {
-		scheduler += ", after rescue"
-	}
-	return strings.Join([]string{s.cluster, s.workload, "Pending: " + why, node.Name, policy.PoolOf(node).Name, scheduler}, "\t"), nil
+	return strings.Join([]string{s.cluster, s.workload, was, node.Name, policy.PoolOf(node).Name, after.Spec.SchedulerName, way}, "\t"), nil
 }
 
 func (s situation) awaitPod(ctx context.Context, cluster *controlplane.Cluster, ready func(*v1.Pod) bool) (pod *v1.Pod, err error) {

@@ -33,6 +33,8 @@ func TestDoctor(t *testing.T) {
 	for i := range 7 {
 		manyTaints.Taint(fmt.Sprint("key-", i, ":NoSchedule"))
 	}
+	systemOnly := routedBy("Gate")
+	systemOnly.Data["config.yaml"] = fixture.Config(`{addons: [{name: dns, podSelector: {}, never: [regular, spot]}]}`)
 	system, user, spot := fixture.System("sys"), fixture.Regular("user"), fixture.Spot("spot")
 
 	for name, tc := range map[string]struct {
@@ -42,6 +44,9 @@ func TestDoctor(t *testing.T) {
 	}{
 		"a healthy cluster":                     {list{system, user, fixture.Addon("apps", "app").On("sys"), leaseRenewed(2 * time.Second)}, 0, []string{"system 1 0 1 " + fixture.SystemTaint, "leading: replica-1", "No problems found."}},
 		"a system pool of another architecture": {list{fixture.System("sys").Label(v1.LabelArchStable, "arm64"), fixture.Regular("user").Label(v1.LabelArchStable, "amd64"), fixture.Addon("apps", "app").On("sys")}, 0, []string{"apps/pod/app would run on amd64 unmarked, but pool system has arm64 nodes"}},
+		"a pod left at our gate":                {list{user, fixture.Pod("apps", "app").Gate(fixture.Gate)}, 1, []string{"held by the gate addon-scheduler.io/placement"}},
+		"a never that labels cannot say":        {list{fixture.Regular("sys").Taint(fixture.SystemTaint), user, systemOnly}, 0, []string{"rule dns lists under never", "routing.mode: SchedulerName"}},
+		"a never that they can":                 {list{system, user, systemOnly}, 0, []string{"!Warnings"}},
 		"an old dump":                           {list{user, leaseRenewed(time.Hour)}, 0, []string{"Scheduler: unknown", "60m ago"}},
 		"pods Pending on taints, marked or not": {
 			list{system, fixture.Pod("apps", "plain").Rejected(), fixture.Pod("apps", "marked").Marked().Rejected(), fixture.Pod("apps", "huge").CPU("64").Rejected()}, 1,

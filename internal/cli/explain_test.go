@@ -55,6 +55,7 @@ func TestExplain(t *testing.T) {
 		"a pod too large":                                  {list{system, app().CPU("64")}, "app", []string{"No mark or toleration helps. With the taints tolerated, 0/1 nodes are available: 1 Insufficient cpu"}},
 		"a cordoned node":                                  {list{fixture.Regular("user").Cordoned(), app()}, "app", []string{"kubectl uncordon user"}},
 		"a scheduling gate":                                {list{fixture.Regular("user"), gated}, "app", []string{"scheduling gate example.com/quota removes it", "!Add a node"}},
+		"our own gate":                                     {list{system, app().Marked().Gate(fixture.Gate)}, "app", []string{"held by the scheduling gate addon-scheduler.io/placement", "kubectl addons release -n apps"}},
 		"a missing claim":                                  {list{fixture.Regular("user"), app().Claim("data"), &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "other"}}}, "app", []string{"Its claim data does not exist"}},
 		"another team's taint is no near miss":             {list{team, fixture.Regular("ours").Taint("team=b:NoSchedule").CPU("10m"), app().Tolerate("team=b:NoSchedule")}, "app", []string{"!Near misses"}},
 		"a Pending replica comes first":                    {list{system, replicaOf("apps", "app", "sys"), replicaOf("apps", "app", "")}, "deploy/app", []string{"apps/app-abc-, of deployment/app"}},

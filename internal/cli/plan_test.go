@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
@@ -23,6 +24,14 @@ type list = []runtime.Object
 // replicaOf returns a running pod of a Deployment.
 func replicaOf(namespace, deployment, node string) fixture.PodBuilder {
 	return fixture.Pod(namespace, deployment+"-abc-"+node).Label("app", deployment).Label("pod-template-hash", "abc").OwnedBy("ReplicaSet", deployment+"-abc").On(node)
+}
+
+// routedBy returns the chart's ConfigMap for a way of routing.
+func routedBy(routing string) *v1.ConfigMap {
+	return &v1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "tools", Name: "addon-scheduler", Annotations: map[string]string{"addon-scheduler.io/routing": routing}},
+		Data:       map[string]string{"config.yaml": fixture.Config("{}")},
+	}
 }
 
 func TestPlan(t *testing.T) {
@@ -61,8 +70,20 @@ func TestPlan(t *testing.T) {
 			cluster: list{system, user, spot}, files: list{app().Marked().CPU("3").Deployment(4)},
 			code: 1, want: []string{"deployment/app Pending (3), regular (1) Pending (1), regular (1), spot (1), system (1) routed", "3 Insufficient cpu"},
 		},
-		"a pod that may preempt is rescued, not routed": {
-			cluster: list{system, user}, files: list{app().Marked().CPU("3").Priority("system-cluster-critical").Deployment(2)},
+		"a critical pod is routed by gate": {
+			cluster: list{system, user}, files: list{app().Marked().Priority("system-cluster-critical").Deployment(2)}, want: []string{"regular (2) system (2) routed"},
+		},
+		"the first release's policy may route it too": {
+			cluster: list{system, user, &admissionv1.MutatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: "addon-scheduler"}}},
+			files:   list{app().Marked().Priority("system-cluster-critical")}, want: []string{"system (1) routed", "the installed routing (by scheduler name)"},
+		},
+		"with routing off, a pod that fits stays away": {cluster: list{system, user, routedBy("Off")}, files: list{app().Marked()}, want: []string{"regular (1) unaided"}},
+		"never holds behind a gate": {
+			cluster: list{fixture.System("sys").CPU("1"), user}, files: list{app().Marked().CPU("2")}, code: 1,
+			args: []string{"--config=" + harness.File(t, fixture.Config(`{addons: [{name: all, podSelector: {}, never: [regular]}]}`))},
+		},
+		"by scheduler name, a pod that may preempt is rescued": {
+			cluster: list{system, user, routedBy("SchedulerName")}, files: list{app().Marked().CPU("3").Priority("system-cluster-critical").Deployment(2)},
 			want: []string{"regular (1), system (1) unaided, rescued"},
 		},
 		"running pods take room":             {cluster: list{user, replicaOf("apps", "other", "user").CPU("4")}, files: list{app()}, code: 1},

@@ -1,4 +1,4 @@
-// Package cli is kubectl addons: plan, explain and doctor. It only reads.
+// Package cli is kubectl addons. Each verb has a package of its own.
 package cli
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/doctor"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/explain"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/plan"
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/release"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
 	"github.com/addon-scheduler/addon-scheduler/internal/version"
 )
@@ -57,8 +58,8 @@ func rootCommand(o *command.Options) *cobra.Command {
 		Short:       "Know where add-ons will land before you install or taint, and why one is Pending",
 		Long: `Know where add-ons will land before you install or taint, and why one is Pending.
 
-The answers come from the real scheduler and the real plugin, run over objects in memory. Nothing is
-written to the cluster, and addon-scheduler need not be installed.
+The answers come from the real scheduler and the real plugin, run over objects in memory. Only release
+writes to the cluster, and addon-scheduler need not be installed.
 
 Exit codes: 0 if all is well, 1 if a pod is Pending or doctor finds a problem, 2 for bad input.`,
 		Version:       version.String(),
@@ -70,6 +71,6 @@ Exit codes: 0 if all is well, 1 if a pod is Pending or doctor finds a problem, 2
 	root.SetErr(o.ErrOut)
 
 	o.AddFlags(root)
-	root.AddCommand(plan.NewCommand(o), explain.NewCommand(o), doctor.NewCommand(o))
+	root.AddCommand(plan.NewCommand(o), explain.NewCommand(o), doctor.NewCommand(o), release.NewCommand(o))
 	return root
 }

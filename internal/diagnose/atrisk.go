@@ -1,10 +1,13 @@
 package diagnose
 
 import (
+	"fmt"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
@@ -49,6 +52,20 @@ func (c *Checkup) findForeignArchitectures() {
 			if warning := c.cluster.ArchitectureWarning(workload.GuessedReplacement(pod, ours)); warning != "" {
 				c.Warnings = append(c.Warnings, warning)
 			}
+		}
+	}
+}
+
+// findInexactRules warns of each never that the gate cannot write as node affinity.
+func (c *Checkup) findInexactRules() {
+	if routing, _ := c.source.Routing(); routing != placement.ByGate {
+		return
+	}
+	policy := c.source.Policies[0]
+	for _, rule := range policy.Rules {
+		if _, exact := policy.Narrow(&v1.Pod{}, rule, c.cluster.Nodes); !exact {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("Node labels cannot say all that rule %s lists under never, so the default scheduler may use those nodes when no other has room. "+
+				"Give the pools nodeSelectors that match all their nodes, or set routing.mode: SchedulerName.", rule.Name))
 		}
 	}
 }

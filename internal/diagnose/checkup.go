@@ -49,7 +49,7 @@ func Check(ctx context.Context, s *inventory.Inventory, now time.Time) (*Checkup
 		return nil, err
 	}
 	c := &Checkup{source: s, Pending: []PendingPods{}, AtRisk: []AddonsAtRisk{}, DaemonSets: []MissedPool{}, Draining: []DrainingNode{}}
-	if c.cluster, err = simulate.NewCluster(ctx, s.Config, s.Set, func(*v1.Pod) bool { return false }); err != nil {
+	if c.cluster, err = s.Simulate(ctx, func(*v1.Pod) bool { return false }); err != nil {
 		return nil, err
 	}
 	c.Notes = append([]string{"The rules are from " + s.ConfigOrigin + "."}, s.Notes...)
@@ -57,9 +57,10 @@ func Check(ctx context.Context, s *inventory.Inventory, now time.Time) (*Checkup
 	c.summarisePools(c.findAddonsAtRisk())
 	c.Scheduler, c.Routing = s.SchedulerStatus(now), s.RoutingStatus()
 	c.findMissedPools()
+	c.findInexactRules()
 	c.findForeignArchitectures()
 	c.findDrainingNodes(now)
-	return c, c.findPending(ctx)
+	return c, c.findPending(ctx, now)
 }
 
 func (c *Checkup) summarisePools(addons words.Tally) {

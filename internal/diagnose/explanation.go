@@ -52,7 +52,7 @@ func Explain(ctx context.Context, source *inventory.Inventory, target workload.R
 	}
 	e.namespace, e.candidate = e.source.Namespace(e.pod.Namespace), workload.Unbound(e.pod)
 	e.Notes = simulate.NewAdmission(e.source.Set).Admit(e.candidate)
-	if e.cluster, err = simulate.NewCluster(ctx, e.source.Config, e.source.Set, func(pod *v1.Pod) bool { return pod == e.pod }); err != nil {
+	if e.cluster, err = e.source.Simulate(ctx, func(pod *v1.Pod) bool { return pod == e.pod }); err != nil {
 		return nil, err
 	}
 	e.rule = e.cluster.RuleFor(e.candidate)
@@ -106,6 +106,8 @@ func (e *Explanation) describePod() {
 		state = fmt.Sprintf("on node %s, in pool %s", node, cmp.Or(e.cluster.PoolOf(node), "unknown"))
 	} else if pending.Unschedulable(e.pod) != nil {
 		state = "Pending, Unschedulable"
+	} else if gates := e.pod.Spec.SchedulingGates; len(gates) > 0 {
+		state = "Pending, held by the scheduling gate " + gates[0].Name
 	}
 
 	addon := "no: neither it nor its namespace is marked, and no rule matches"

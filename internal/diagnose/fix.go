@@ -10,6 +10,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/pending"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
@@ -27,7 +28,12 @@ func (e *Explanation) smallestFix(ctx context.Context) (Fix, error) {
 	if e.pod.Spec.NodeName != "" {
 		return Fix{Advice: "None is needed: it has a node."}, nil
 	}
-	if gates := e.pod.Spec.SchedulingGates; len(gates) > 0 {
+	if gates := placement.WithoutGate(e.pod); len(gates) == 0 && placement.Gated(e.pod) {
+		return Fix{
+			Advice: "addon-scheduler holds it at its gate, normally for under a second, or up to 30 while a claim binds. If it stays, check that a replica runs and whether a write was refused. The last command lets it go with no tolerations:",
+			Paste:  append(e.checkOnUs(), words.Shell("kubectl", "addons", "release", "-n", e.pod.Namespace)),
+		}, nil
+	} else if len(gates) > 0 {
 		return Fix{Advice: fmt.Sprintf("No scheduler tries it until the controller that set the scheduling gate %s removes it.", gates[0].Name)}, nil
 	}
 	if claim, problem := e.stuckClaim(); claim != "" {
@@ -135,9 +141,10 @@ func (e *Explanation) fitsAlready(outcome simulate.Outcome) Fix {
 	}
 	return Fix{
 		Advice: fmt.Sprintf("addon-scheduler should place it in pool %s. If it does not, check that it runs, and whether a write was refused:", pool),
-		Paste: []string{
-			"kubectl addons doctor",
-			words.Shell("kubectl", "events", "-n", e.pod.Namespace, "--for", "pod/"+e.pod.Name),
-		},
+		Paste:  e.checkOnUs(),
 	}
+}
+
+func (e *Explanation) checkOnUs() []string {
+	return []string{"kubectl addons doctor", words.Shell("kubectl", "events", "-n", e.pod.Namespace, "--for", "pod/"+e.pod.Name)}
 }

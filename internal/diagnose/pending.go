@@ -4,14 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/controller/gate"
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/pending"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 )
 
@@ -24,9 +27,13 @@ type PendingPods struct {
 }
 
 // findPending lists the pods that taints keep Pending, and the Pending pods that are ours to place.
-func (c *Checkup) findPending(ctx context.Context) (err error) {
+func (c *Checkup) findPending(ctx context.Context, now time.Time) (err error) {
 	admission, onTaints := simulate.NewAdmission(c.source.Set), map[string]bool{}
 	groupPods(objects.All[*v1.Pod](c.source.Set), func(pod *v1.Pod) string {
+		if placement.Gated(pod) && len(pod.Spec.SchedulingGates) == 1 && pod.DeletionTimestamp == nil &&
+			(c.Scheduler.State != inventory.StateLeading || now.Sub(pod.CreationTimestamp.Time) > gate.StandbyWait) {
+			return "held by the gate " + placement.Gate
+		}
 		if err != nil || pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || podutil.IsPodTerminal(pod) {
 			return ""
 		}

@@ -16,20 +16,6 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
 
-// Anywhere is the position of a Choice that narrows nothing.
-const Anywhere placement.Position = -2
-
-// Choice is the result of a search.
-type Choice struct {
-	// Position is the first in the rule's order that has a node for the pod, or Anywhere if none has:
-	// narrowing then would cost preemption its candidates.
-	Position placement.Position
-	// PassedOver says why each position before it did not do.
-	PassedOver []string
-	// WriteFirst, if set, is what the pod must be given before the pool at Position can be tried.
-	WriteFirst []v1.Toleration
-}
-
 // Finder searches the pools. Scores cannot stand in for it: from 100 nodes up the scheduler scores a
 // sample, which misses a small pool.
 type Finder struct {

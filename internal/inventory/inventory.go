@@ -10,6 +10,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
@@ -24,18 +25,18 @@ type Inventory struct {
 	Config *schedulerconfig.KubeSchedulerConfiguration
 	// ConfigOrigin says where Config came from.
 	ConfigOrigin string
+	// Policies are those of the profiles that enable the plugin. There is at least one.
+	Policies []*placement.Policy
 
 	// availability holds the lists asked of a live cluster.
 	availability map[string]objects.Availability
-	// deployment is addon-scheduler's, if it was found.
+	// deployment and configMap are addon-scheduler's, if they were found.
 	deployment *appsv1.Deployment
+	configMap  *v1.ConfigMap
 }
 
 // Live reports whether the cluster was read from its API server.
 func (s *Inventory) Live() bool { return s.request.Client != nil }
-
-// CannotRoute reports whether the cluster is known to serve no admission policy that mutates.
-func (s *Inventory) CannotRoute() bool { return s.availability[routingResource] == objects.NotServed }
 
 // KnowsAbsent reports whether not finding an object of a resource means that there is none.
 func (s *Inventory) KnowsAbsent(resource string) bool {

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 )
 
@@ -32,8 +33,8 @@ func Load(ctx context.Context, request Request) (*Inventory, error) {
 	var err error
 	if request.Client == nil {
 		err = s.loadFiles()
-	} else {
-		err = s.loadLive(ctx)
+	} else if err = s.loadLive(ctx); err == nil {
+		err = s.listRouting(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -43,7 +44,13 @@ func Load(ctx context.Context, request Request) (*Inventory, error) {
 			s.deployment = deployment
 		}
 	}
-	return s, s.loadConfig()
+	if err := s.loadConfig(); err != nil {
+		return nil, err
+	}
+	if s.Policies = config.Policies(s.Config); len(s.Policies) == 0 {
+		return nil, errors.New("no profile of the configuration enables AddonPlacement")
+	}
+	return s, nil
 }
 
 func (s *Inventory) loadFiles() (err error) {
@@ -94,32 +101,15 @@ func (s *Inventory) list(ctx context.Context, queries ...objects.Query) (err err
 	return nil
 }
 
-// ListRouting reads the routing policy, and so learns whether the cluster could serve one.
-func (s *Inventory) ListRouting(ctx context.Context) error {
-	if s.request.Client == nil {
-		return nil
-	}
-	return s.list(ctx, objects.Query{
-		Client: s.request.Client.AdmissionregistrationV1().RESTClient(), Resource: routingResource,
-		Selector: "metadata.name=" + installName, Without: "whether pods are routed is unknown",
-	})
-}
-
-const routingResource = "mutatingadmissionpolicies"
-
 // ListForCheckup reads what only a checkup needs.
 func (s *Inventory) ListForCheckup(ctx context.Context) error {
 	if s.request.Client == nil {
 		return nil
 	}
 	lease := s.Config.LeaderElection
-	if err := s.list(ctx,
+	return s.list(ctx,
 		objects.Query{Client: s.request.Client.AppsV1().RESTClient(), Resource: "daemonsets", Without: "DaemonSets are not checked"},
 		objects.Query{Client: s.request.Client.CoordinationV1().RESTClient(), Resource: "leases", Namespace: lease.ResourceNamespace,
 			Selector: "metadata.name=" + lease.ResourceName, Without: "whether the scheduler leads is unknown"},
-		objects.Query{Client: s.request.Client.AdmissionregistrationV1().RESTClient(), Resource: bindingsResource, Without: "whether pods are routed is unknown"},
-	); err != nil {
-		return err
-	}
-	return s.ListRouting(ctx)
+	)
 }

@@ -2,20 +2,16 @@ package inventory
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
-	"github.com/addon-scheduler/addon-scheduler/internal/words"
 )
 
 const (
-	bindingsResource = "mutatingadmissionpolicybindings"
 	// clockSlack allows for this machine's clock against the leader's.
 	clockSlack = 30 * time.Second
 
@@ -54,24 +50,4 @@ func (s *Inventory) SchedulerStatus(now time.Time) Status {
 		return Status{State: stateUnknown, Detail: detail + ", which may be the age of the files"}
 	}
 	return Status{State: "no leader", Detail: detail, Problem: s.deployment != nil}
-}
-
-// RoutingStatus says whether new pods are routed.
-func (s *Inventory) RoutingStatus() Status {
-	const rescueInstead = "; marked pods are rescued instead"
-	installed := objects.Get[*admissionv1.MutatingAdmissionPolicy](s.Set, "", installName) != nil &&
-		slices.ContainsFunc(objects.All[*admissionv1.MutatingAdmissionPolicyBinding](s.Set), func(b *admissionv1.MutatingAdmissionPolicyBinding) bool {
-			return b.Spec.PolicyName == installName
-		})
-	switch {
-	case s.availability[routingResource] == objects.NotServed:
-		return Status{State: "unavailable", Detail: "it needs Kubernetes 1.36" + rescueInstead}
-	case !installed && s.KnowsAbsent(routingResource) && s.KnowsAbsent(bindingsResource):
-		return Status{State: "off", Detail: "its policy is not installed"}
-	case !installed || s.deployment == nil && !s.KnowsAbsent("deployments"):
-		return Status{State: stateUnknown, Detail: "its policy, bindings or Deployment were not read"}
-	case s.deployment == nil || s.deployment.Status.ReadyReplicas == 0:
-		return Status{State: "paused", Detail: "no replica is ready, so new pods go to the default scheduler", Problem: true}
-	}
-	return Status{State: "active", Detail: words.Count(int(s.deployment.Status.ReadyReplicas), "replica") + " ready"}
 }

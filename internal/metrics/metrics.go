@@ -25,7 +25,7 @@ const (
 var (
 	Placements = metrics.NewCounterVec(&metrics.CounterOpts{
 		Namespace: namespace, Name: "placements_total", StabilityLevel: metrics.ALPHA,
-		Help: "Add-ons bound by this scheduler, or by another after a rescue, by rule and pool.",
+		Help: "Add-ons that were bound after being named, routed or rescued, by rule and pool.",
 	}, []string{"rule", "pool"})
 
 	Pending = metrics.NewGaugeVec(&metrics.GaugeOpts{
@@ -43,10 +43,21 @@ var (
 		Help:    "Time from seeing an add-on Unschedulable to seeing it bound, for pods that rescue wrote to.",
 		Buckets: metrics.ExponentialBuckets(0.025, 2, 16),
 	})
+
+	GatedDuration = metrics.NewHistogram(&metrics.HistogramOpts{
+		Namespace: namespace, Name: "gated_duration_seconds", StabilityLevel: metrics.ALPHA,
+		Help:    "Time from seeing a pod held by our gate alone to releasing it.",
+		Buckets: metrics.ExponentialBuckets(0.005, 2, 17),
+	})
+
+	LongestGated = metrics.NewGauge(&metrics.GaugeOpts{
+		Namespace: namespace, Name: "longest_gated_seconds", StabilityLevel: metrics.ALPHA,
+		Help: "How long this replica has seen the oldest pod that our gate alone still holds, or 0.",
+	})
 )
 
 var register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(Placements, Pending, Writes, RescueDuration)
+	legacyregistry.MustRegister(Placements, Pending, Writes, RescueDuration, GatedDuration, LongestGated)
 })
 
 // Register starts the policy's series at zero, so that increase() sees the first event of each.

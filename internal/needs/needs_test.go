@@ -107,6 +107,7 @@ func TestTrap(t *testing.T) {
 		"Windows that the pod selects against": {app().Select(v1.LabelOSStable, "linux"), windows, ""},
 		"Windows behind another taint":         {app(), fixture.Spot("win").Windows().Taint("os=windows:NoSchedule"), ""},
 		"Windows that was open already":        {app().Tolerate(fixture.SpotTaint), windows, ""},
+		"Windows too small for the pod":        {app().CPU("5"), windows, ""},
 		"a missing driver":                     {app().Mount("block"), fixture.Spot("spot"), "node spot lacks the CSI driver block"},
 	} {
 		if got := c.Trap(tc.pod.Pod, []v1.Toleration{fixture.Toleration(fixture.SpotTaint)}, slices.Values([]*v1.Node{tc.node.Node})); got != tc.want {

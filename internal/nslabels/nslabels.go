@@ -2,12 +2,15 @@
 package nslabels
 
 import (
+	"context"
 	"errors"
 	"maps"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 )
 
@@ -47,4 +50,14 @@ func OnChange(factory informers.SharedInformerFactory, changed func(pod *v1.Pod,
 		UpdateFunc: report,
 	})
 	return errors.Join(indexErr, err)
+}
+
+// Read asks the API server for a namespace, and returns nil if there is none. It lists, which is all that
+// a scheduler's account may do.
+func Read(ctx context.Context, client kubernetes.Interface, name string) (*v1.Namespace, error) {
+	list, err := client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	if err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return &list.Items[0], nil
 }

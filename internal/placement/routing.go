@@ -1,15 +1,73 @@
 package placement
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/pending"
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
 
-// Routes reports whether admission hands an add-on to addon-scheduler as it is created. The chart's
-// policy says the same in CEL, and a test holds it to this.
-func Routes(pod *v1.Pod, preemptingPods bool) bool {
+// Gate is the scheduling gate that holds a routed pod until a node has been chosen for it.
+const Gate = "addon-scheduler.io/placement"
+
+// Routing is what admission does to an add-on as it is created. The chart writes these values.
+type Routing string
+
+// The ways to route.
+const (
+	Unrouted Routing = "Off"
+	ByGate   Routing = "Gate"
+	// ByName gives the pod our schedulerName, unless it may preempt: the default scheduler cannot see our
+	// nominations, and would give the room away.
+	ByName               Routing = "SchedulerName"
+	ByNameEvenPreempting Routing = "SchedulerNameEvenPreempting"
+)
+
+// Routings lists them.
+var Routings = []Routing{Unrouted, ByGate, ByName, ByNameEvenPreempting}
+
+// bootTaints are on a node until its network or its cloud controller is up. A pod that tolerates one may
+// be what our own pods wait for, so it must not wait for them.
+var bootTaints = []v1.Taint{
+	{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule},
+	{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: v1.TaintEffectNoSchedule},
+}
+
+// Routes reports whether an add-on is routed. The chart's policy says the same in CEL, and a test
+// holds it to this.
+func (r Routing) Routes(pod *v1.Pod) bool {
 	_, isMirror := pod.Annotations[v1.MirrorPodAnnotationKey]
-	return pod.Spec.SchedulerName == v1.DefaultSchedulerName && pod.Spec.NodeName == "" && !isMirror &&
-		pod.Spec.SchedulingGroup == nil && (preemptingPods || !pending.MayPreempt(pod))
+	if pod.Spec.SchedulerName != v1.DefaultSchedulerName || pod.Spec.NodeName != "" || isMirror || pod.Spec.SchedulingGroup != nil {
+		return false
+	}
+	switch r {
+	case ByGate:
+		return !taints.MatchAny(pod.Spec.Tolerations, bootTaints)
+	case ByName:
+		return !pending.MayPreempt(pod)
+	}
+	return r == ByNameEvenPreempting
+}
+
+// DefaultRouting is the chart's for these arguments. A gate is of no use without writes.
+func (p *Policy) DefaultRouting() Routing {
+	if p.WriteTolerations {
+		return ByGate
+	}
+	return ByName
+}
+
+// GateIndex returns the place of our gate among the pod's, or -1.
+func GateIndex(pod *v1.Pod) int {
+	return slices.Index(pod.Spec.SchedulingGates, v1.PodSchedulingGate{Name: Gate})
+}
+
+// Gated reports whether the pod has our gate.
+func Gated(pod *v1.Pod) bool { return GateIndex(pod) >= 0 }
+
+// WithoutGate returns the pod's other gates.
+func WithoutGate(pod *v1.Pod) []v1.PodSchedulingGate {
+	return slices.DeleteFunc(slices.Clone(pod.Spec.SchedulingGates), func(gate v1.PodSchedulingGate) bool { return gate.Name == Gate })
 }

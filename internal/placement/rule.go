@@ -84,6 +84,12 @@ func (r *Rule) PositionOf(pool *Pool, leaving bool) Position {
 	return position
 }
 
+// Closes reports whether the rule lists the pool under never.
+func (r *Rule) Closes(pool *Pool) bool { return r.positions[pool.Index] == Never }
+
+// ClosesAny reports whether the rule has a never.
+func (r *Rule) ClosesAny() bool { return slices.Contains(r.positions, Never) }
+
 // Unlisted returns the position of the pools that the rule neither lists nor closes.
 func (r *Rule) Unlisted() Position {
 	return Position(len(r.Pools))

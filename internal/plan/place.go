@@ -25,7 +25,7 @@ func (p *Plan) newCluster(ctx context.Context) (*simulate.Cluster, error) {
 	for _, planned := range p.Pods {
 		evicted[planned.running] = planned.Evicted
 	}
-	return simulate.NewCluster(ctx, p.source.Config, p.source.Set, func(pod *v1.Pod) bool { return evicted[pod] || p.replaced.hold(pod) })
+	return p.source.Simulate(ctx, func(pod *v1.Pod) bool { return evicted[pod] || p.replaced.hold(pod) })
 }
 
 // place puts the pods one after another into two clusters: one as it is, and one with addon-scheduler

@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
@@ -97,16 +96,13 @@ func (p *Plan) HasFindings() bool {
 
 // Make applies the request to the inventory, and places the pods that this creates or displaces.
 func Make(ctx context.Context, source *inventory.Inventory, request Request) (*Plan, error) {
-	if err := source.ListRouting(ctx); err != nil {
-		return nil, err
-	}
 	if len(request.Taints) > 0 {
 		if err := source.ListWorkloads(ctx); err != nil {
 			return nil, err
 		}
 	}
 	p := &Plan{Pods: []*Pod{}, source: source, replaced: workloads{}, progress: request.Progress}
-	for _, policy := range config.Policies(source.Config) {
+	for _, policy := range source.Policies {
 		p.poolTolerations = append(p.poolTolerations, policy.Tolerations()...)
 	}
 	p.Warnings = request.Manifests.Notes

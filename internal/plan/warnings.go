@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/pending"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
@@ -68,9 +69,6 @@ func (p *Plan) addWarnings(cluster *simulate.Cluster) {
 }
 
 func (p *Plan) addAssumptions() {
-	if p.source.CannotRoute() {
-		p.Warnings = append(p.Warnings, "This cluster cannot route pods: that needs Kubernetes 1.36. Pods shown as routed will be rescued instead, and stay where they are today if they fit there.")
-	}
 	if slices.ContainsFunc(p.Pods, func(pod *Pod) bool { return pod.Node == "" && pending.MayPreempt(pod.pod) }) {
 		p.Notes = append(p.Notes, "Preemption is not simulated: a Pending pod with a high priority may still evict others.")
 	}
@@ -82,8 +80,13 @@ func (p *Plan) addAssumptions() {
 	if len(p.source.Config.Extenders) > 0 {
 		p.Notes = append(p.Notes, "The configuration's extenders were not asked.")
 	}
+	routing, installed := p.source.Routing()
+	whose := "the chart's default"
+	if installed {
+		whose = "the installed"
+	}
 	p.Notes = slices.Concat([]string{
-		fmt.Sprintf("Assumes the chart's default routing and rescue, with rules from %s.", p.source.ConfigOrigin),
+		fmt.Sprintf("Assumes %s routing (%s) and rescue, with rules from %s.", whose, inventory.DescribeRouting(routing), p.source.ConfigOrigin),
 		"Nodes that an autoscaler adds, and sidecars that a webhook injects, are unknown.",
 	}, p.source.Notes, p.Notes)
 }

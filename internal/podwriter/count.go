@@ -10,8 +10,11 @@ import (
 
 // written records a change that is known to be stored.
 func (w *Writer) written(pod *v1.Pod, c change) {
+	if len(c.tolerations) == 0 {
+		return
+	}
 	var isNew bool
-	w.notes.Update(pod, func(n *note) { n.refusals, isNew = refusals{}, n.count(c) })
+	w.notes.Update(pod, func(n *note) { n.refusals, isNew = refusals{}, n.isNews(c) })
 	if isNew {
 		w.report(pod, c)
 	}
@@ -27,17 +30,23 @@ func (w *Writer) confirm(pod *v1.Pod) bool {
 	return true
 }
 
-// count reports whether a stored change is news. After an outage a cache can show a pod without what
+// isNews reports whether a stored change has yet to be counted. After an outage a cache can show a pod without what
 // was written to it, and the same change is then tried again.
-func (n *note) count(c change) bool {
+func (n *note) isNews(c change) bool {
 	added := Exactly(c.tolerations)(n.counted)
 	n.unconfirmed, n.counted = change{}, append(n.counted, added...)
 	return len(added) > 0
 }
 
 func (w *Writer) report(pod *v1.Pod, c change) {
-	metrics.Writes.WithLabelValues(metrics.Written).Inc()
+	c.count(metrics.Written)
 	text := "Added tolerations " + taints.Describe(c.tolerations) + " " + c.purpose
 	klog.V(2).InfoS(text, "pod", klog.KObj(pod))
 	w.Event(pod, v1.EventTypeNormal, ReasonAdded, text)
+}
+
+func (c change) count(result string) {
+	if len(c.tolerations) > 0 {
+		metrics.Writes.WithLabelValues(result).Inc()
+	}
 }

@@ -1,9 +1,13 @@
 package podwriter
 
 import (
+	"fmt"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/metrics"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 )
 
 // The reasons of the Events on an add-on.
@@ -11,6 +15,8 @@ const (
 	ReasonAdded    = "TolerationsAdded"
 	ReasonRefused  = "TolerationsRefused"
 	ReasonWithheld = "PoolWithheld"
+	ReasonHeld     = "ReleaseRefused"
+	ReasonInexact  = "NeverNotEnforced"
 	ReasonFallback = "PoolFallback"
 )
 
@@ -21,4 +27,12 @@ func (w *Writer) Event(pod *v1.Pod, eventType, reason, note string) {
 		note = strings.ToValidUTF8(note[:maxNoteBytes], "")
 	}
 	w.recorder.Eventf(pod, nil, eventType, reason, "Scheduling", "%s", note)
+}
+
+// Placed counts an add-on that has been bound. If that is not in its first pool, an Event says why.
+func (w *Writer) Placed(pod *v1.Pod, rule *placement.Rule, pool *placement.Pool, why string) {
+	metrics.Placements.WithLabelValues(rule.Name, pool.Name).Inc()
+	if pool != rule.Pools[0] {
+		w.Event(pod, v1.EventTypeNormal, ReasonFallback, fmt.Sprintf("Placed in pool %s by rule %s: %s", pool.Name, rule.Name, why))
+	}
 }

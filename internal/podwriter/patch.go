@@ -2,42 +2,63 @@ package podwriter
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/jsonpatch"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 )
+
+const fieldManager = "addon-scheduler"
 
 // change is one write to a pod's spec.
 type change struct {
 	tolerations []v1.Toleration
+	// ungate removes our gate. Only then may affinity be set, which replaces the pod's node affinity.
+	ungate   bool
+	affinity *v1.NodeAffinity
 	// purpose ends the sentence of the Event.
 	purpose string
 }
 
-func (c change) empty() bool { return len(c.tolerations) == 0 }
+func (c change) empty() bool { return len(c.tolerations) == 0 && !c.ungate }
 
 func (c change) storedIn(pod *v1.Pod) bool {
-	return !c.empty() && len(Exactly(c.tolerations)(pod.Spec.Tolerations)) == 0
+	return !c.empty() && len(Exactly(c.tolerations)(pod.Spec.Tolerations)) == 0 && (!c.ungate || !placement.Gated(pod))
 }
 
-// appendPatch applies only to the same pod, still unbound, with the list as it was read. It cannot
-// test resourceVersion instead: the scheduler's own status writes have moved that on by PreBind.
-const appendPatch = `[
-{"op":"test","path":"/metadata/uid","value":%s},
-{"op":"test","path":"/spec/nodeName","value":null},
-{"op":"test","path":"/spec/tolerations","value":%s},
-{"op":"add","path":"/spec/tolerations","value":%s}]`
+// patch applies only to the same pod, still unbound, with the fields as they were read. It cannot test
+// resourceVersion instead: a scheduler's status writes keep moving that on.
+func (c change) patch(pod *v1.Pod) []byte {
+	patch := sameUnboundPod(pod)
+	if len(c.tolerations) > 0 {
+		// Concat returns nil for an empty list, which encodes as the null that matches an absent field.
+		patch = append(patch, jsonpatch.Test("/spec/tolerations", slices.Concat(pod.Spec.Tolerations)),
+			jsonpatch.Add("/spec/tolerations", slices.Concat(pod.Spec.Tolerations, c.tolerations)))
+	}
+	if c.ungate {
+		gate := fmt.Sprint("/spec/schedulingGates/", placement.GateIndex(pod))
+		patch = append(patch, jsonpatch.Test(gate+"/name", placement.Gate), jsonpatch.Remove(gate))
+	}
+	if c.affinity != nil {
+		patch = append(patch, jsonpatch.Test("/metadata/generation", pod.Generation))
+		if pod.Spec.Affinity == nil {
+			patch = append(patch, jsonpatch.Add("/spec/affinity", v1.Affinity{}))
+		}
+		patch = append(patch, jsonpatch.Add("/spec/affinity/nodeAffinity", c.affinity))
+	}
+	return patch.Bytes()
+}
 
-func (w *Writer) patch(ctx context.Context, pod *v1.Pod, c change) (*v1.Pod, error) {
-	// Strings and tolerations always encode. Concat returns nil for an empty list, which encodes as
-	// the null that matches an absent field.
-	uid, _ := json.Marshal(pod.UID)
-	before, _ := json.Marshal(slices.Concat(pod.Spec.Tolerations))
-	after, _ := json.Marshal(slices.Concat(pod.Spec.Tolerations, c.tolerations))
-	return w.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType,
-		fmt.Appendf(nil, appendPatch, uid, before, after), metav1.PatchOptions{FieldManager: "addon-scheduler"})
+func sameUnboundPod(pod *v1.Pod) jsonpatch.Patch {
+	return jsonpatch.Patch{jsonpatch.Test("/metadata/uid", pod.UID), jsonpatch.Test[*string]("/spec/nodeName", nil)}
+}
+
+func send(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, patch []byte, subresource ...string) (*v1.Pod, error) {
+	return client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, subresource...)
 }

@@ -48,6 +48,9 @@ func (w *Writer) Refusal(pod *v1.Pod) Refusal {
 }
 
 func (w *Writer) refused(ctx context.Context, pod *v1.Pod, c change, cause error) error {
+	if len(c.tolerations) == 0 {
+		return cause
+	}
 	reason := fmt.Sprintf("the API server refused tolerations %s: %v", taints.Describe(c.tolerations), cause)
 	var first bool
 	w.notes.Update(pod, func(n *note) {
@@ -56,7 +59,7 @@ func (w *Writer) refused(ctx context.Context, pod *v1.Pod, c change, cause error
 		backoff := min(firstBackoff<<min(r.count, 8), maxBackoff)
 		*r = Refusal{Reason: reason, count: r.count + 1, until: w.clock.Now().Add(backoff)}
 	})
-	metrics.Writes.WithLabelValues(metrics.Refused).Inc()
+	c.count(metrics.Refused)
 	if first {
 		klog.FromContext(ctx).Error(cause, "Tolerations refused", "pod", klog.KObj(pod), "tolerations", taints.Describe(c.tolerations))
 		w.Event(pod, v1.EventTypeWarning, ReasonRefused, "Will try again later: "+reason)

@@ -54,8 +54,8 @@ type note struct {
 func New(client kubernetes.Interface, recorder events.EventRecorder, pods coreinformers.TypedPodInformer, clock clock.Clock) (w *Writer, err error) {
 	w = &Writer{client: client, recorder: recorder, clock: clock}
 	w.notes, err = podnotes.New(pods, func(pod *v1.Pod, n note) {
-		if n.unconfirmed.storedIn(pod) && n.count(n.unconfirmed) {
-			w.report(pod, n.unconfirmed)
+		if c := n.unconfirmed; c.storedIn(pod) && n.isNews(c) {
+			w.report(pod, c)
 		}
 	})
 	return w, err
@@ -76,7 +76,7 @@ func (w *Writer) write(ctx context.Context, pod *v1.Pod, plan func(*v1.Pod) chan
 	}
 	w.confirm(pod)
 	for c := plan(pod); !c.empty(); c = plan(pod) {
-		stored, err := w.patch(ctx, pod, c)
+		stored, err := send(ctx, w.client, pod, c.patch(pod))
 		if err == nil && !c.storedIn(stored) {
 			return nil, w.refused(ctx, pod, c, errors.New("it took the write, but admission removed them"))
 		}
@@ -93,18 +93,18 @@ func (w *Writer) write(ctx context.Context, pod *v1.Pod, plan func(*v1.Pod) chan
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
 		case apierrors.IsNotFound(readErr) || readErr == nil && stored.UID != pod.UID:
-			return nil, abandon()
+			return nil, c.abandon()
 		case readErr != nil:
 		case c.storedIn(stored):
 			if !w.confirm(stored) {
-				metrics.Writes.WithLabelValues(metrics.Abandoned).Inc()
+				c.count(metrics.Abandoned)
 			}
 			return stored, nil
 		case stored.Spec.NodeName != "" || stored.DeletionTimestamp != nil:
-			return nil, abandon()
+			return nil, c.abandon()
 		case !equality.Semantic.DeepEqual(stored.Spec, pod.Spec): // another writer came first
 			if pod = stored; plan(pod).empty() {
-				metrics.Writes.WithLabelValues(metrics.Abandoned).Inc()
+				c.count(metrics.Abandoned)
 			}
 			continue
 		}
@@ -112,7 +112,7 @@ func (w *Writer) write(ctx context.Context, pod *v1.Pod, plan func(*v1.Pod) chan
 		// A server that cannot even be read has denied nothing.
 		if IsFault(err) || readErr != nil {
 			if faults++; faults == faultsPerCall {
-				metrics.Writes.WithLabelValues(metrics.Failed).Inc()
+				c.count(metrics.Failed)
 				return nil, fmt.Errorf("%w: %w", ErrFault, err)
 			}
 		} else if denialsLeft--; denialsLeft == 0 {
@@ -127,7 +127,7 @@ func (w *Writer) write(ctx context.Context, pod *v1.Pod, plan func(*v1.Pod) chan
 	return pod, nil
 }
 
-func abandon() error {
-	metrics.Writes.WithLabelValues(metrics.Abandoned).Inc()
+func (c change) abandon() error {
+	c.count(metrics.Abandoned)
 	return ErrGone
 }

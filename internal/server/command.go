@@ -1,8 +1,9 @@
-// Package server wires upstream's scheduler command to our defaults, start-up checks and rescue.
+// Package server wires upstream's scheduler command to our defaults, start-up checks and controllers.
 package server
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 	genericserver "k8s.io/apiserver/pkg/server"
@@ -19,9 +20,10 @@ import (
 )
 
 type server struct {
-	options *options.Options
-	plugins runtime.Registry
-	rescue  bool
+	options           *options.Options
+	plugins           runtime.Registry
+	rescue, checkOnly bool
+	webhookPort       int
 }
 
 // NewCommand returns the addon-scheduler command, with all of kube-scheduler's flags.
@@ -32,7 +34,9 @@ func NewCommand(plugins runtime.Registry) *cobra.Command {
 		Long: `addon-scheduler runs beside the default scheduler. It lets pods marked with
 addon-scheduler.io/addon=true, or in a namespace so marked, run on tainted system and spot pools,
 and puts them on system pools first. It takes every flag of kube-scheduler. Without --config it runs
-one profile, addon-scheduler, under the Lease kube-system/addon-scheduler.`,
+one profile, addon-scheduler, under the Lease kube-system/addon-scheduler.
+
+"addon-scheduler addons" is kubectl addons, for the chart's Jobs.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flag("version").Value.String() == string(verflag.VersionTrue) {
@@ -40,12 +44,20 @@ one profile, addon-scheduler, under the Lease kube-system/addon-scheduler.`,
 				return err
 			}
 			verflag.PrintAndExitIfRequested()
-			return s.run(genericserver.SetupSignalContext(), cmd.Flags())
+			err := s.run(genericserver.SetupSignalContext(), cmd.Flags())
+			if err != nil && s.checkOnly { // Helm shows this to a person, and cli.Run would wrap it in a log entry
+				fmt.Fprintln(cmd.ErrOrStderr(), err)
+				os.Exit(1)
+			}
+			return err
 		},
 	}
 
 	sections := s.options.Flags
-	sections.FlagSet("rescue").BoolVar(&s.rescue, "rescue", true, "Add tolerations to add-ons that are Unschedulable, under any scheduler.")
+	ours := sections.FlagSet(config.SchedulerName)
+	ours.IntVar(&s.webhookPort, "webhook-port", 0, "Serve the routing webhook on this port, and keep its certificate in the MutatingWebhookConfiguration addon-scheduler. 0 serves none.")
+	ours.BoolVar(&s.checkOnly, "check-config", false, "Check the flags and the configuration, then exit. It needs no cluster.")
+	ours.BoolVar(&s.rescue, "rescue", true, "Add tolerations to add-ons that are Unschedulable, under any scheduler.")
 	verflag.AddFlags(sections.FlagSet("global"))
 	globalflag.AddGlobalFlags(sections.FlagSet("global"), cmd.Name(), logs.SkipLoggingConfigurationFlags())
 	for _, section := range sections.FlagSets {

@@ -16,10 +16,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/pkg/features"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	upstreamscheme "k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/version"
 )
 
@@ -39,6 +41,10 @@ func (s *server) run(ctx context.Context, flags *pflag.FlagSet) error {
 	}
 	if utilfeature.DefaultFeatureGate.Enabled(features.CoordinatedLeaderElection) {
 		return errors.New("the CoordinatedLeaderElection feature gate must stay off: it would make this process a candidate for the default scheduler's Lease")
+	}
+
+	if s.checkOnly {
+		return checkPlugins(ctx, cfg, s.plugins)
 	}
 
 	if err := logsapi.ValidateAndApply(opts.Logs, utilfeature.DefaultFeatureGate); err != nil {
@@ -71,7 +77,7 @@ func (s *server) serve(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.attachRescue(ctx, completed, sched); err != nil {
+	if err := s.attach(ctx, completed, sched); err != nil {
 		return err
 	}
 	if completed.LeaderElection != nil {
@@ -95,4 +101,13 @@ func startUpClient(master, kubeconfig string) (kubernetes.Interface, error) {
 	restConfig.Timeout = requestTimeout
 	restConfig.QPS, restConfig.Burst = config.DefaultQPS, config.DefaultBurst
 	return kubernetes.NewForConfig(restConfig)
+}
+
+// checkPlugins builds the profiles in memory, since some plugins check their arguments only then.
+func checkPlugins(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfiguration, plugins runtime.Registry) error {
+	if _, err := simulate.NewScheduler(ctx, cfg, plugins); err != nil {
+		return err
+	}
+	_, err := fmt.Println("The configuration is valid.")
+	return err
 }

@@ -7,8 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/utils/ptr"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
@@ -46,7 +46,5 @@ func namesArchitecture(pod *v1.Pod) bool {
 	inTerm := func(term v1.NodeSelectorTerm) bool {
 		return slices.ContainsFunc(term.MatchExpressions, func(r v1.NodeSelectorRequirement) bool { return r.Key == v1.LabelArchStable })
 	}
-	affinity := ptr.Deref(ptr.Deref(pod.Spec.Affinity, v1.Affinity{}).NodeAffinity, v1.NodeAffinity{})
-	required := ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, v1.NodeSelector{})
-	return pod.Spec.NodeSelector[v1.LabelArchStable] != "" || slices.ContainsFunc(required.NodeSelectorTerms, inTerm)
+	return pod.Spec.NodeSelector[v1.LabelArchStable] != "" || slices.ContainsFunc(placement.RequiredTerms(pod), inTerm)
 }

@@ -38,6 +38,7 @@ type Cluster struct {
 	Nodes []*v1.Node
 
 	scheduler     *Scheduler
+	routing       placement.Routing
 	profiles      profiles.List
 	byName        map[string]*v1.Node
 	byPool        map[*placement.Pool][]*v1.Node
@@ -48,7 +49,7 @@ type Cluster struct {
 
 // NewCluster returns a Cluster with the set's nodes and bound pods, less those that leave out names.
 // It lives until the context ends. The set must hold the namespace of any other pod that it is asked about.
-func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfiguration, set *objects.Set, leaveOut func(*v1.Pod) bool) (*Cluster, error) {
+func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfiguration, set *objects.Set, routing placement.Routing, leaveOut func(*v1.Pod) bool) (*Cluster, error) {
 	stock, err := latest.Default()
 	if err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigura
 			readByPlugins = append(readByPlugins, object)
 		}
 	}
-	c := &Cluster{Nodes: objects.All[*v1.Node](set), byName: map[string]*v1.Node{}, byPool: map[*placement.Pool][]*v1.Node{}, occupants: map[*v1.Pod]*v1.Pod{}, architectures: sets.New[string]()}
+	c := &Cluster{routing: routing, Nodes: objects.All[*v1.Node](set), byName: map[string]*v1.Node{}, byPool: map[*placement.Pool][]*v1.Node{}, occupants: map[*v1.Pod]*v1.Pod{}, architectures: sets.New[string]()}
 	if c.scheduler, err = NewScheduler(ctx, both, config.Registry(), readByPlugins...); err != nil {
 		return nil, err
 	}

@@ -1,18 +1,16 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
-	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/forecast"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 )
 
 // Way is how addon-scheduler takes part in a pod's placement.
@@ -35,43 +33,59 @@ type Outcome struct {
 
 // TryUnaided returns where the default scheduler alone would put the pod. It changes nothing.
 func (c *Cluster) TryUnaided(ctx context.Context, pod *v1.Pod) (Outcome, error) {
-	return c.decide(ctx, v1.DefaultSchedulerName, pod, "")
+	return c.decide(ctx, v1.DefaultSchedulerName, pod, "", 0)
 }
 
-// Try returns where the pod would go with the chart's default routing and rescue. Waits are taken to
+// Try returns where the pod would go with the cluster's routing, and with rescue. Waits are taken to
 // pass with no node added, and any other scheduler to behave as the default one. It changes nothing.
 func (c *Cluster) Try(ctx context.Context, pod *v1.Pod) (Outcome, error) {
-	rule, policy := c.RuleFor(pod), c.Policy(pod.Spec.SchedulerName)
+	rule, gated := c.RuleFor(pod), placement.Gated(pod)
+	pod = new(*pod)
+	pod.Spec.SchedulingGates = placement.WithoutGate(pod)
 	profile, way := pod.Spec.SchedulerName, Way("")
-	switch {
+	switch routed := rule != nil && (gated || c.routing.Routes(pod)); {
 	case c.Ours(profile):
 		way = Named
-	case rule != nil && placement.Routes(pod, false):
+	case routed && (gated || c.routing == placement.ByGate):
+		open, _ := rule.Open(placement.Wait{})
+		if outcome, err := c.decide(ctx, c.profiles[0].Name, pod, Routed, open); err != nil || outcome.Node != "" {
+			return outcome, err
+		}
+		pod, _ = c.profiles[0].Policy().Narrow(pod, rule, c.Nodes)
+		way = Routed
+	case routed:
 		profile, way = c.profiles[0].Name, Routed
 	}
-	outcome, err := c.decide(ctx, profile, pod, way)
-	if rule == nil || !policy.WriteTolerations {
+	outcome, err := c.decide(ctx, profile, pod, way, allOpen(rule))
+	if err != nil || outcome.Node != "" || rule == nil || c.Ours(profile) || !c.Policy(profile).WriteTolerations {
 		return outcome, err
 	}
+	return c.rescue(ctx, pod, rule, outcome)
+}
 
-	if way == "" {
-		way = Rescued
-	}
-	patched := *pod
-	open, _ := rule.Open(placement.Wait{For: placement.Forever})
-	for _, pool := range rule.Tainted[:open] {
-		if err != nil || outcome.Node != "" {
-			break
-		}
+// rescue opens the pools in turn to a pod that another scheduler has failed to place.
+func (c *Cluster) rescue(ctx context.Context, pod *v1.Pod, rule *placement.Rule, outcome Outcome) (_ Outcome, err error) {
+	way := cmp.Or(outcome.Way, Rescued)
+	for _, pool := range rule.Tainted[:allOpen(rule)] {
 		nodes := slices.Values(c.NodesOf(pool))
-		missing := pool.Missing(patched.Spec.Tolerations, nodes)
-		if !c.Ours(profile) && c.profiles.For(profile).Needs().Trap(&patched, missing, nodes) != "" {
+		missing := pool.Missing(pod.Spec.Tolerations, nodes)
+		if c.profiles[0].Needs().Trap(pod, missing, nodes) != "" {
 			continue
 		}
-		patched.Spec.Tolerations = slices.Concat(patched.Spec.Tolerations, missing)
-		outcome, err = c.decide(ctx, profile, new(patched), way)
+		pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, missing)
+		if outcome, err = c.decide(ctx, pod.Spec.SchedulerName, pod, way, 0); err != nil || outcome.Node != "" {
+			break
+		}
 	}
 	return outcome, err
+}
+
+// allOpen returns how many of a rule's tainted pools are open once every wait has passed.
+func allOpen(rule *placement.Rule) (open int) {
+	if rule != nil {
+		open, _ = rule.Open(placement.Wait{For: placement.Forever})
+	}
+	return open
 }
 
 // Occupy gives the pod its room on the outcome's node, if it has one.
@@ -90,48 +104,21 @@ func (c *Cluster) Vacate(ctx context.Context, pod *v1.Pod) error {
 	return c.scheduler.Cache.RemovePod(klog.FromContext(ctx), c.occupants[pod])
 }
 
-// askKubelet makes the checks that a kubelet makes of a pod that names its node.
-func (c *Cluster) askKubelet(pod *v1.Pod) (Outcome, error) {
-	name := pod.Spec.NodeName
-	if c.byName[name] == nil {
-		return Outcome{Reason: "its nodeName, " + name + ", does not exist"}, nil
-	}
-	node, err := c.scheduler.Cache.GetNode(name)
-	if err != nil {
-		return Outcome{}, err
-	}
-	rejected := Outcome{Reason: "the kubelet of its nodeName, " + name + ", would reject it: "}
-	if failures := scheduler.AdmissionCheck(pod, node, false); len(failures) > 0 {
-		if rejected.Reason += failures[0].Reason; failures[0].InsufficientResource != nil {
-			rejected.Reason += failures[0].InsufficientResource.Reason
-		}
-		return rejected, nil
-	}
-	tolerance := taints.Tolerance{Own: pod.Spec.Tolerations}
-	for _, taint := range node.Node().Spec.Taints {
-		if taint.Effect == v1.TaintEffectNoExecute && !tolerance.Tolerates(&taint) {
-			rejected.Reason += "taint " + taint.ToString()
-			return rejected, nil
-		}
-	}
-	return Outcome{Node: name}, nil
-}
-
-func (c *Cluster) decide(ctx context.Context, profile string, pod *v1.Pod, way Way) (Outcome, error) {
-	switch {
-	case len(pod.Spec.SchedulingGates) > 0:
-		return Outcome{Reason: "held by scheduling gate " + pod.Spec.SchedulingGates[0].Name}, nil
+func (c *Cluster) decide(ctx context.Context, profile string, pod *v1.Pod, way Way, open int) (Outcome, error) {
+	switch gates := placement.WithoutGate(pod); {
+	case len(gates) > 0:
+		return Outcome{Reason: "held by scheduling gate " + gates[0].Name}, nil
 	case pod.Spec.NodeName != "":
 		return c.askKubelet(pod)
 	}
 	if err := c.addController(pod); err != nil {
 		return Outcome{}, err
 	}
-	node, err := c.scheduler.Decide(ctx, repeatable{c.framework(profile)}, pod)
-	if _, noFit := errors.AsType[*framework.FitError](err); noFit || errors.Is(err, scheduler.ErrNoNodesAvailable) {
-		return Outcome{Reason: strings.TrimSuffix(err.Error(), "."), Way: way}, nil
+	answer, err := forecast.Ask(ctx, c.scheduler.Scheduler, forecast.Question{Pod: pod, Profile: repeatable{c.framework(profile)}, Open: open})
+	if answer.Node == nil {
+		return Outcome{Reason: answer.Reason, Way: way}, err
 	}
-	return Outcome{Node: node, Way: way}, err
+	return Outcome{Node: answer.Node.Name, Way: way}, err
 }
 
 func (c *Cluster) framework(profile string) framework.Framework {
@@ -139,31 +126,4 @@ func (c *Cluster) framework(profile string) framework.Framework {
 		return f
 	}
 	return c.scheduler.Profiles[v1.DefaultSchedulerName]
-}
-
-// Obstacles returns, for each node, what the pod's own scheduler holds against it: nothing if it fits.
-func (c *Cluster) Obstacles(ctx context.Context, pod *v1.Pod) (map[string][]string, error) {
-	if err := c.scheduler.Cache.UpdateSnapshot(klog.FromContext(ctx), c.scheduler.Snapshot); err != nil {
-		return nil, err
-	}
-	nodes, err := c.scheduler.Snapshot.List()
-	if err != nil {
-		return nil, err
-	}
-	f, state, candidate := c.framework(pod.Spec.SchedulerName), framework.NewCycleState(), *pod
-	candidate.Spec.NodeName = ""
-	_, before, _ := f.RunPreFilterPlugins(ctx, state, new(candidate))
-	obstacles := map[string][]string{}
-	for _, node := range nodes {
-		status := before
-		if status.IsSuccess() {
-			// A nomination overrides pool order, which would otherwise hide every later pool.
-			candidate.Status.NominatedNodeName = node.Node().Name
-			status = f.RunFilterPlugins(ctx, state, &candidate, node)
-		}
-		if !status.IsSuccess() {
-			obstacles[node.Node().Name] = status.Reasons()
-		}
-	}
-	return obstacles, nil
 }

@@ -18,10 +18,16 @@ rescue:
   enabled: true
 
 routing:
-  # Give marked pods our schedulerName at creation. auto does so where the cluster serves
-  # MutatingAdmissionPolicy v1. `helm template` sees no cluster, so there say true or false.
+  # Take in every marked pod as it is created. With false, only rescue helps those that do not name us.
   enabled: auto
-  # Also route pods with a positive priority that may preempt. The default scheduler cannot see our
+  # Gate: hold the pod, choose its node, and let the default scheduler bind it.
+  # SchedulerName: give the pod our schedulerName. auto is Gate, unless args.writeTolerations is false.
+  mode: auto
+  # Policy needs Kubernetes 1.36, and Webhook works on any version. auto goes by the cluster's.
+  via: auto
+  # The API server of a private GKE cluster reaches only ports 443 and 10250.
+  webhookPort: 10250
+  # With mode SchedulerName, also route pods that may preempt. The default scheduler cannot see our
   # nominations, and may give away the room that we preempt for.
   preemptingPods: false
 

@@ -21,7 +21,7 @@ import (
 
 // The node lifecycle controller is left out: with no kubelet, it would mark every node unreachable.
 const controllers = "deployment-controller,replicaset-controller,job-controller,daemonset-controller," +
-	"statefulset-controller,taint-eviction-controller,persistentvolume-binder-controller,serviceaccount-controller"
+	"statefulset-controller,taint-eviction-controller,persistentvolume-binder-controller,serviceaccount-controller,disruption-controller"
 
 // Options says which control plane to run.
 type Options struct {
@@ -31,6 +31,8 @@ type Options struct {
 	ReleaseBin string
 	// EmulatedVersion, if set, is the older minor for the components to emulate.
 	EmulatedVersion string
+	// StockRate leaves the default scheduler at its own client rate, which would slow tests down.
+	StockRate bool
 	// SchedulerEnv is added to the environment of addon-scheduler.
 	SchedulerEnv []string
 }
@@ -74,7 +76,7 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 
-	etcdURL, peerURL, port := "http://127.0.0.1:"+freePort(), "http://127.0.0.1:"+freePort(), freePort()
+	etcdURL, peerURL, port := "http://127.0.0.1:"+FreePort(), "http://127.0.0.1:"+FreePort(), FreePort()
 	if _, err := c.run("etcd", filepath.Join(c.Bin, "kube"), "etcd", "--data-dir="+filepath.Join(c.Dir, "etcd"), "--unsafe-no-fsync", "--log-level=warn",
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL, "--listen-peer-urls="+peerURL,
 		"--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL); err != nil {
@@ -105,6 +107,9 @@ func (c *Cluster) start(ctx context.Context) error {
 	manager, err := c.serve("kube-controller-manager", c.component("kube-controller-manager"), append(shared, "--leader-elect=false", "--controllers="+controllers)...)
 	if err != nil {
 		return err
+	}
+	if c.StockRate {
+		shared = shared[:1]
 	}
 	scheduler, err := c.serve("kube-scheduler", c.component("kube-scheduler"), append(shared, PatientLease()...)...)
 	if err != nil {
@@ -148,6 +153,14 @@ func (c *Cluster) KillAPIServer() { c.apiServer.Kill() }
 // StartScheduler starts bin/addon-scheduler without waiting for it.
 func (c *Cluster) StartScheduler(args ...string) (*Process, error) {
 	return c.serve("addon-scheduler", []string{filepath.Join(c.Bin, "addon-scheduler")}, args...)
+}
+
+// StartContainer starts a program as one of the chart's containers would, without waiting for it.
+func (c *Cluster) StartContainer(program string, args ...string) (*Process, error) {
+	if len(args) > 0 && args[0] == "addons" { // it serves nothing
+		return c.run("kubectl-addons", append([]string{program}, args...)...)
+	}
+	return c.serve("addon-scheduler", []string{program}, args...)
 }
 
 // StartStockScheduler starts bin/kube-scheduler without waiting for it. That is the peer for

@@ -53,9 +53,12 @@ func (c *Cluster) create(ctx context.Context, client dynamic.Interface, object r
 	return err
 }
 
+// Stays is the label of the pods and nodes that RemoveWorkloadsAndNodes spares.
+const Stays = "test.addon-scheduler.io/stays"
+
 // RemoveWorkloadsAndNodes empties the cluster for its next use. Namespaces stay.
 func (c *Cluster) RemoveWorkloadsAndNodes(ctx context.Context) error {
-	now, all := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)}, metav1.ListOptions{}
+	now, all := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)}, metav1.ListOptions{LabelSelector: "!" + Stays}
 	apps, core := c.Client.AppsV1(), c.Client.CoreV1()
 	// A controller may replace a pod just as its workload goes, so repeat until none is left.
 	for {

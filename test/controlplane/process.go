@@ -62,7 +62,7 @@ func (c *Cluster) run(name string, command ...string) (*Process, error) {
 
 // serve runs a component with its probes, metrics and profiles open on a port of its own.
 func (c *Cluster) serve(name string, command []string, args ...string) (*Process, error) {
-	port := freePort()
+	port := FreePort()
 	p, err := c.run(name, slices.Concat(command, []string{"--bind-address=127.0.0.1", "--secure-port=" + port,
 		"--authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics,/debug/*"}, args)...)
 	if err == nil {
@@ -155,9 +155,9 @@ var (
 
 const lowestPort, portRange = 12000, 18000
 
-// freePort counts through ports below the ephemeral range. One that the kernel chose could go to
+// FreePort counts through ports below the ephemeral range. One that the kernel chose could go to
 // an outgoing connection before the child listens on it.
-func freePort() string {
+func FreePort() string {
 	for range portRange {
 		port := strconv.Itoa(lowestPort + (firstPort+int(portsUsed.Add(1)))%portRange)
 		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {

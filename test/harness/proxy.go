@@ -18,15 +18,23 @@ type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
 // Proxy puts an Interceptor between a client and the API server, and returns the client's kubeconfig.
 func (e *Env) Proxy(intercept Interceptor) string {
 	e.Helper()
+	return e.proxyAs(e.Config, intercept)
+}
+
+func (e *Env) proxyAs(account *rest.Config, intercept Interceptor) string {
+	e.Helper()
 	target, err := url.Parse(e.Config.Host)
 	e.Must(err)
 	forward := httputil.NewSingleHostReverseProxy(target)
 	forward.FlushInterval, forward.ErrorLog = -1, log.New(io.Discard, "", 0)
-	forward.Transport, err = rest.TransportFor(e.Config)
+	forward.Transport, err = rest.TransportFor(account)
 	e.Must(err)
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(w, r, forward) }))
-	e.Cleanup(server.Close)
+	e.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
 	kubeconfig, err := e.WriteKubeconfig(&rest.Config{Host: server.URL})
 	e.Must(err)
 	return kubeconfig

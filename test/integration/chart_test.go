@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -9,21 +10,25 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/yaml"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/server"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
 )
 
 func TestChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		`replica: 3`:              "replica",
-		`routing: {enable: true}`: "enable",
+		`replica: 3`: "replica",
+		`{routing: {mode: Gate}, args: {writeTolerations: false}}`:      "routing.mode: Gate needs args.writeTolerations",
+		`routing: {enable: true}`:                                       "enable",
 		`args: {addons: [{name: a, namespace: [b]}]}`:                   "namespace",
 		`args: {pools: [{name: a, taints: [{key: b, effect: Never}]}]}`: "/args/pools/0/taints/0/effect",
 		`args: {pools: [{name: a, taints: [{key: "b\"] || true"}]}]}`:   "/args/pools/0/taints/0/key",
@@ -49,6 +54,38 @@ func TestChartLeavesOutWhatIsTurnedOff(t *testing.T) {
 			if rendered := strings.Contains(text, part); rendered == (value == off) {
 				t.Errorf("with %s=false, %s is rendered: %t", off, value, rendered)
 			}
+		}
+	}
+}
+
+func TestChartRendersTheSameTwice(t *testing.T) {
+	t.Parallel()
+	for version, want := range map[string]string{"1.34.0": "kind: MutatingWebhookConfiguration", "1.36.0": "kind: MutatingAdmissionPolicy"} {
+		// A parent chart passes these two down.
+		args := []string{"--kube-version=" + version, "--set=enabled=true,global.a=b"}
+		first, err := render(t, args...)
+		second, _ := render(t, args...)
+		if err != nil || first != second || !strings.Contains(first, want) {
+			t.Errorf("on %s: got %v, the same %t; want %s", version, err, first == second, want)
+		}
+	}
+}
+
+func TestChartKeepsItsPodsOffAReplacedSpotPool(t *testing.T) {
+	t.Parallel()
+	text, err := render(t, "--show-only=templates/deployment.yaml", "--values="+harness.File(t,
+		`args: {pools: [{name: spot, nodeSelectors: [{matchLabels: {cheap: "true"}}, {matchLabels: {kubernetes.io/os: linux, tier: low}}]}]}`))
+	var deployment appsv1.Deployment
+	if err := errors.Join(err, yaml.Unmarshal([]byte(text), &deployment)); err != nil {
+		t.Fatal(err)
+	}
+	terms, err := nodeaffinity.NewPreferredSchedulingTerms(deployment.Spec.Template.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, spot := range []fixture.NodeBuilder{fixture.Spot("built-in"), fixture.Regular("one-label").Label("cheap", "true"), fixture.Regular("two-labels").Label("tier", "low")} {
+		if terms.Score(spot.Node) >= terms.Score(fixture.Regular("user").Node) {
+			t.Errorf("the node %s is not avoided", spot.Name)
 		}
 	}
 }
@@ -120,11 +157,11 @@ func TestAlertsUseRealSeries(t *testing.T) {
 		metrics, err := process.Get(t.Context(), "/metrics")
 		e.Must(err)
 		expressions := regexp.MustCompile(`(?m)^ +expr: .*?\(([a-z]+_[a-z_]+)(?:\{(.*?)\})?`).FindAllStringSubmatch(alerts, -1)
-		if len(expressions) != 4 {
-			t.Fatalf("found %d alerts, want 4", len(expressions))
+		if len(expressions) != 5 {
+			t.Fatalf("found %d alerts, want 5", len(expressions))
 		}
 		for _, match := range expressions {
-			if !regexp.MustCompile(`(?m)^` + match[1] + `\{.*` + regexp.QuoteMeta(match[2])).MatchString(metrics) {
+			if !regexp.MustCompile(`(?m)^` + match[1] + `[{ ].*` + regexp.QuoteMeta(match[2])).MatchString(metrics) {
 				return fmt.Errorf("/metrics has no series %s{%s}", match[1], match[2])
 			}
 		}

@@ -39,7 +39,7 @@ func printing(e *harness.Env, pattern string, args ...string) func() error {
 
 // Each pool has nodes of one size and each pod takes half a node, so that which of two equal nodes
 // the scheduler picks cannot change where a later pod fits.
-func randomSituation(random *rand.Rand, marked, plain string) (cluster, pods nodes) {
+func randomSituation(random *rand.Rand, marked, plain string) (cluster, running, pods nodes) {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	for _, pool := range []struct {
 		name string
@@ -54,7 +54,7 @@ func randomSituation(random *rand.Rand, marked, plain string) (cluster, pods nod
 			case 1:
 				node.Taint("team=a:NoSchedule")
 			case 2:
-				cluster = append(cluster, fixture.Pod(plain, "running-"+node.Name).CPU("2").On(node.Name))
+				running = append(running, fixture.Pod(plain, "running-"+node.Name).CPU("2").On(node.Name))
 			}
 			cluster = append(cluster, node)
 		}
@@ -75,21 +75,20 @@ func randomSituation(random *rand.Rand, marked, plain string) (cluster, pods nod
 		}
 		pods = append(pods, pod)
 	}
-	return cluster, pods
+	return cluster, running, pods
 }
 
 func TestPlanAgreesWithTheRealScheduler(t *testing.T) {
-	in := install(t, controlplane.Options{}, nodes{fixture.Regular("regular-home").CPU("1")}, "--values="+harness.File(t, `args: {addons: [
+	in := install(t, "--values="+harness.File(t, `args: {addons: [
       {name: no-spot, podSelector: {matchLabels: {never: spot}}, never: [spot]},
       {name: thrifty, podSelector: {matchLabels: {thrifty: "true"}}, pools: [spot, regular]}]}`))
-	in.start()
-	in.awaitRouting(fixture.SchedulerName)
 
 	outcomes := map[string]int{}
 	for seed := range uint64(10) {
 		marked, plain := in.MarkedNamespace(), in.Namespace()
-		cluster, pods := randomSituation(rand.New(rand.NewPCG(seed, 0)), marked, plain)
-		in.Add(cluster...)
+		cluster, running, pods := randomSituation(rand.New(rand.NewPCG(seed, 0)), marked, plain)
+		in.AddNodes(cluster...)
+		in.Add(running...)
 		var plan struct {
 			Pods []struct{ Namespace, Workload, Pool string }
 		}
@@ -108,10 +107,7 @@ func TestPlanAgreesWithTheRealScheduler(t *testing.T) {
 			in.Must(in.On(planned.Namespace, planned.Workload, cmp.Or(planned.Pool, unschedulable))())
 		}
 
-		for _, ns := range []string{marked, plain} {
-			in.Must(in.Client.CoreV1().Pods(ns).DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
-		}
-		in.Must(in.Client.CoreV1().Nodes().DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "metadata.name!=regular-home"}))
+		in.Must(in.RemoveWorkloadsAndNodes(t.Context()))
 	}
 	for _, outcome := range []string{"system", "regular", "spot", unschedulable} {
 		if outcomes[outcome] < 3 {
@@ -121,10 +117,13 @@ func TestPlanAgreesWithTheRealScheduler(t *testing.T) {
 }
 
 func TestDoctorFollowsAnInstallation(t *testing.T) {
-	in := install(t, controlplane.Options{}, nodes{fixture.Spot("spot")})
+	in := prepare(t, controlplane.Options{})
+	in.Kubelet.Allow(func(*v1.Pod) bool { return false })
+	in.Add(fixture.Spot("spot"))
+	in.Upgrade()
 	in.Add(fixture.Pod(in.Namespace(), "agent").DaemonSet())
 	in.Must(printing(in.Env, `(?s)Scheduler: +no leader.*Routing: +paused.*no pod exists.*scalesetpriority`, "doctor")())
-	in.start()
+	in.Kubelet.Allow(nil)
 	in.Eventually(printing(in.Env, `(?s)Scheduler: +leading.*Routing: +active: 2 replicas ready.*ConfigMap addon-scheduler/addon-scheduler`, "doctor"))
 }
 

@@ -2,34 +2,52 @@ package integration
 
 import (
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
 )
 
-func TestInstallOnAnAllTaintedCluster(t *testing.T) {
-	in := install(t, controlplane.Options{}, nodes{
-		fixture.System("sys-1").Zone("a"), fixture.Regular("sys-2").Taint("CriticalAddonsOnly=true:NoExecute").Zone("a"), fixture.Spot("spot"),
-		fixture.System("a-windows").Label(v1.LabelOSStable, "windows").CPU("10m"),
-	})
-	if !strings.Contains(in.notes, "Routing is on") {
-		t.Errorf("the notes say:\n%s", in.notes)
+// servedAt returns a check that the API server puts the account's GET of a path in a priority level.
+func servedAt(in *harness.Installation, level, path string) func() error {
+	account, err := in.Account(in.Context(), release, release)
+	in.Must(err)
+	client, err := rest.HTTPClientFor(account)
+	in.Must(err)
+	return func() error {
+		want, err := in.Client.FlowcontrolV1().PriorityLevelConfigurations().Get(in.Context(), level, metav1.GetOptions{})
+		in.Must(err)
+		response, err := client.Get(in.Config.Host + path)
+		in.Must(err)
+		defer response.Body.Close()
+		if response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID) != string(want.UID) {
+			return fmt.Errorf("%s is not served at level %s", path, level)
+		}
+		return nil
+	}
+}
+
+func TestInstallByNameOnAnAllTaintedCluster(t *testing.T) {
+	in := prepare(t, controlplane.Options{})
+	in.Add(fixture.System("sys-1").Zone("a"), fixture.Regular("sys-2").Taint("CriticalAddonsOnly=true:NoExecute").Zone("a"), fixture.Spot("spot"),
+		fixture.System("a-windows").Windows().CPU("10m"))
+	in.Values = []string{"--set=routing.mode=SchedulerName"}
+	notes := in.Upgrade()
+	if !strings.Contains(notes, "Routing is on") {
+		t.Errorf("the notes say:\n%s", notes)
 	}
 	in.WantOn(release, "", "sys-1", "sys-2")
 	ns := in.MarkedNamespace()
-	process := in.start()
-	in.awaitRouting(fixture.SchedulerName)
+	in.AwaitRollout()
+	in.AwaitRouted(true)
 
 	t.Log("A Deployment, a hook Job and a pod with a claim are routed and bound.")
 	addZonalVolumes(in.Env, ns, storagev1.VolumeBindingWaitForFirstConsumer, "a")
@@ -41,172 +59,97 @@ func TestInstallOnAnAllTaintedCluster(t *testing.T) {
 	}
 
 	t.Log("Its Lease renewals do not queue behind its other calls.")
-	in.Eventually(in.servedAt("leader-election", "/apis/coordination.k8s.io/v1/namespaces/"+release+"/leases/"+release))
-	in.Must(in.servedAt("workload-low", "/api/v1/namespaces/"+ns+"/pods/db")())
+	in.Eventually(servedAt(in, "leader-election", "/apis/coordination.k8s.io/v1/namespaces/"+release+"/leases/"+release))
+	in.Must(servedAt(in, "workload-low", "/api/v1/namespaces/"+ns+"/pods/db")())
 
 	t.Log("The account may also preempt, rescue and report a failure.")
 	in.Add(fixture.Pod(ns, "victim").CPU("4").Tolerate(fixture.SpotTaint).On("spot"))
-	in.Add(fixture.Addon(ns, "urgent").Priority("system-cluster-critical").Select(fixture.SpotLabel, "spot"),
-		fixture.Pod(ns, "rescued").Priority("system-cluster-critical"), fixture.Pod(ns, "huge").CPU("64"))
+	in.Add(fixture.Addon(ns, "urgent").Priority(critical).Select(fixture.SpotLabel, "spot"), fixture.Pod(ns, "rescued").Priority(critical), fixture.Pod(ns, "huge").CPU("64"))
 	in.WantOn(ns, "urgent", "spot")
 	in.WantOn(ns, "rescued", "sys")
 	in.WantOn(ns, "huge", unschedulable)
-	in.wantNoDenials(process)
+	in.WantNoDenials()
 
-	t.Log("Its own replacement pods are not routed to itself, and a new configuration restarts them.")
-	in.upgrade("--set=args.trustPodLabel=false")
-	for _, pod := range in.WantOn(release, "", "s", "s", "s") {
-		if pod.Spec.SchedulerName != v1.DefaultSchedulerName {
-			t.Errorf("%s was routed", pod.Name)
+	t.Log("A new configuration replaces its pods, which are neither routed to themselves nor pushed to spot.")
+	in.Upgrade("--set=args.trustPodLabel=false")
+	in.AwaitRollout()
+	replicas := in.Kubelet.Containers((*harness.Container).Ready)
+	for _, replica := range replicas {
+		if spec := replica.Pod.Spec; spec.SchedulerName != v1.DefaultSchedulerName || spec.NodeName == "spot" || !strings.Contains(replica.Pod.String(), "trustPodLabel: false") {
+			t.Errorf("%s was put on %s by %s, with %v", replica.Pod.Name, spec.NodeName, spec.SchedulerName, replica.Pod.Annotations)
 		}
 	}
 
 	t.Log("With no ready replica, new pods go to the default scheduler.")
-	process.Kill()
-	in.Add(fixture.Pod(ns, "stranded").Deployment(1))
-	in.WantOn(ns, "stranded", "undecided")
-	in.setReady(v1.ConditionFalse)
-	in.awaitRouting(v1.DefaultSchedulerName)
+	for _, replica := range replicas {
+		replica.Kill()
+	}
+	in.AwaitRouted(false)
 
-	t.Log("After an uninstall, the command in the notes replaces just the pods that still wait.")
-	_, err := helm(t, "uninstall", release, "-n", release, "--kubeconfig", in.Kubeconfig)
+	t.Log("After an uninstall, the command in the notes deletes just the pods that still wait.")
+	_, err := in.Helm("uninstall")
 	in.Must(err)
-	_, selector, _ := strings.Cut(in.notes, "--field-selector ")
-	in.Add(fixture.Regular("user"))
+	in.Add(fixture.Addon(ns, "stranded"))
+	_, selector, _ := strings.Cut(notes, "--field-selector ")
 	in.Must(in.Client.CoreV1().Pods(ns).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: strings.TrimSpace(selector)}))
-	in.WantOn(ns, "stranded", "user")
+	in.WantOn(ns, "stranded")
 	in.Must(in.On(ns, "app", "sys", "sys")())
 }
 
-func TestAccountIsConfined(t *testing.T) {
-	in := install(t, controlplane.Options{}, nil)
-	ns := in.Namespace()
-	in.Add(fixture.Pod(ns, "app").Scheduler("nobody"))
-	patch := func(patchType types.PatchType, body string, subresource ...string) error {
-		_, err := in.account.CoreV1().Pods(ns).Patch(t.Context(), "app", patchType, []byte(body), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, subresource...)
-		return err
-	}
-	addToleration := func(toleration string) error {
-		return patch(types.JSONPatchType, `[{"op":"add","path":"/spec/tolerations/-","value":`+toleration+`}]`)
-	}
-	const merge = types.StrategicMergePatchType
-	newImage := func() error {
-		return patch(merge, `{"spec":{"containers":[{"name":"main","image":"example.com/other:1"}]}}`)
-	}
-	labelledBinding := func() error {
-		return in.account.CoreV1().Pods(ns).Bind(t.Context(), &v1.Binding{
-			ObjectMeta: metav1.ObjectMeta{Name: "app", Labels: map[string]string{"app": "other"}}, Target: v1.ObjectReference{Name: "node"},
-		}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	}
-	// The API server loads each of the two policies in its own time.
-	in.Eventually(func() error {
-		for _, err := range []error{newImage(), labelledBinding()} {
-			if err == nil || !strings.Contains(err.Error(), "ValidatingAdmissionPolicy") {
-				return fmt.Errorf("a policy is not in force: %w", err)
-			}
-		}
-		return nil
-	})
-
-	for name, err := range map[string]error{
-		"a pool's toleration": addToleration(`{"key":"CriticalAddonsOnly","operator":"Exists","effect":"NoExecute"}`),
-		"a verdict":           patch(merge, `{"status":{"nominatedNodeName":"n","conditions":[{"type":"PodScheduled","status":"False"}]}}`, "status"),
-	} {
-		if err != nil {
-			t.Errorf("%s was refused: %v", name, err)
-		}
-	}
-	for name, err := range map[string]error{
-		"an image":                  newImage(),
-		"a deadline":                patch(merge, `{"spec":{"activeDeadlineSeconds":1}}`),
-		"a label":                   patch(merge, `{"metadata":{"labels":{"app":"other"}}}`),
-		"no labels":                 patch(merge, `{"metadata":{"labels":null}}`),
-		"a finalizer":               patch(merge, `{"metadata":{"finalizers":["example.com/hold"]}}`),
-		"a label through status":    patch(merge, `{"metadata":{"labels":{"app":"other"}}}`, "status"),
-		"a label through a binding": labelledBinding(),
-		"a phase":                   patch(merge, `{"status":{"phase":"Failed"}}`, "status"),
-		"readiness":                 patch(merge, `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, "status"),
-		"another toleration":        addToleration(`{"key":"team","operator":"Exists"}`),
-		"a toleration of all":       addToleration(`{"operator":"Exists","effect":"PreferNoSchedule"}`),
-		"a toleration's seconds":    patch(types.JSONPatchType, `[{"op":"replace","path":"/spec/tolerations/0/tolerationSeconds","value":1}]`),
-	} {
-		if err == nil || !strings.Contains(err.Error(), "addon-scheduler may") {
-			t.Errorf("patching %s: got %v, want the policy's refusal", name, err)
-		}
-	}
-
-	t.Log("A missing permission is named at start.")
-	role, err := in.Client.RbacV1().ClusterRoles().Get(t.Context(), release, metav1.GetOptions{})
-	in.Must(err)
-	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "poddisruptionbudgets") })
-	_, err = in.Client.RbacV1().ClusterRoles().Update(t.Context(), role, metav1.UpdateOptions{})
-	in.Must(err)
-	in.WantExit(in.launch(), "this account lacks permission to: list poddisruptionbudgets.policy; watch poddisruptionbudgets.policy\"")
-}
-
 func TestLeaderIsKilledAmid500Pods(t *testing.T) {
-	var cluster nodes
+	in := install(t, "--set=clientConnection.qps=100,clientConnection.burst=10")
 	for i := range 6 {
-		cluster = append(cluster, fixture.System(fmt.Sprint("sys-", i)).CPU("64"))
+		in.AddNodes(fixture.System(fmt.Sprint("sys-", i)).CPU("64"))
 	}
-	in := install(t, controlplane.Options{}, cluster, "--set=clientConnection.qps=100,clientConnection.burst=10")
-	ns := in.MarkedNamespace()
-	leader := in.start()
-	const leading = `leader_election_master_status{name="addon-scheduler"}`
-	in.WantMetric(leader, leading, 1)
-	standby := in.start()
-	in.awaitRouting(fixture.SchedulerName)
+	ns, leader, standby := in.MarkedNamespace(), in.Leader(), in.Standby()
 
-	// Half are routed, and half may preempt and so are rescued.
-	in.Add(fixture.Pod(ns, "routed").BestEffort().Deployment(250), fixture.Pod(ns, "rescued").BestEffort().Priority("system-cluster-critical").Deployment(250))
-	in.AwaitCount(leader, writesMade, 50)
-	if n := in.Metric(standby, writesMade); n != 0 {
+	// Admission passes over a pod that tolerates a node that is not ready, so that one is rescued.
+	in.Add(fixture.Pod(ns, "routed").BestEffort().Deployment(200), fixture.Addon(ns, "named").BestEffort().Deployment(150),
+		fixture.Pod(ns, "rescued").BestEffort().Tolerate(v1.TaintNodeNotReady).Deployment(150))
+	in.AwaitCount(leader.Process, writesMade, 50)
+	if n := in.Metric(standby.Process, writesMade); n != 0 {
 		t.Errorf("the standby made %v writes", n)
 	}
 	leader.Kill()
-	in.shortenLease()
+	in.ShortenLease()
 
-	in.WantOn(ns, "", slices.Repeat([]string{"sys"}, 500)...)
-	if in.Metric(standby, writesMade) == 0 {
+	in.WantOn(ns, "", times(500, "sys")...)
+	if in.Metric(standby.Process, writesMade) == 0 {
 		t.Error("the leader had finished before it was killed")
 	}
-	in.Must(in.Tolerating(ns, "routed", fixture.SystemTaint)())
-	in.Must(in.Tolerating(ns, "rescued", systemTolerations)())
-	in.wantNoDenials(standby)
+	for app, want := range map[string]string{"routed": fixture.SystemTaint, "named": fixture.SystemTaint, "rescued": systemTolerations} {
+		in.Must(in.Tolerating(ns, app, want)())
+	}
+	in.WantNoDenials()
 }
 
 func TestOlderKubernetes(t *testing.T) {
 	versions := map[string]controlplane.Options{"1.35": {EmulatedVersion: "1.35"}, "1.36": {EmulatedVersion: "1.36"}}
-	if bin := os.Getenv("KUBE_134_BIN"); bin != "" { // make test-compat
-		versions = map[string]controlplane.Options{"1.34": {ReleaseBin: bin}}
+	if options := underTest(); options.ReleaseBin != "" {
+		versions = map[string]controlplane.Options{"1.34": options}
 	}
 	for version, options := range versions {
 		t.Run(version, func(t *testing.T) {
-			in := install(t, options, nodes{fixture.Regular("sys").Taint("CriticalAddonsOnly=true:NoExecute")})
-			ns := in.MarkedNamespace()
-			process := in.start()
-			if want := `"Emulating the API server's version" version="` + version + `"`; !strings.Contains(process.Log(), want) {
+			in := prepare(t, options)
+			in.Install("--set=replicas=1")
+			if want := `"Emulating the API server's version" version="` + version + `"`; !strings.Contains(in.Leader().Log(), want) {
 				t.Errorf("the log lacks %s", want)
 			}
-			if version == "1.36" {
-				in.awaitRouting(fixture.SchedulerName)
-			} else {
-				if !strings.Contains(in.notes, "rescue does the work") {
-					t.Errorf("the notes say:\n%s", in.notes)
-				}
-				in.Must(printing(in.Env, "This cluster cannot route pods", "plan", "-f", harness.File(t, fixture.YAML(fixture.Pod(ns, "app"))))())
-			}
+			via := map[bool]string{true: "policy", false: "webhook"}[version == "1.36"]
+			in.Must(printing(in.Env, "Routing: +active: 1 replica ready; the "+via+" routes by gate", "doctor")())
 
-			in.Add(fixture.Addon(ns, "named"), fixture.Pod(ns, "rescued").Priority("system-cluster-critical"), fixture.Addon(ns, "huge").CPU("64"))
+			// The system node has no label, so nothing but the nomination leads a routed pod there.
+			ns := in.MarkedNamespace()
+			in.AddNodes(fixture.Regular("sys").Taint("CriticalAddonsOnly=true:NoExecute"), fixture.Regular("user").CPU("32"))
+			in.Add(fixture.Addon(ns, "named"), fixture.Pod(ns, "routed").Priority(critical).Deployment(5), fixture.Addon(ns, "huge").CPU("64"),
+				fixture.Pod(ns, "rescued").Tolerate(v1.TaintNodeNotReady).Select(v1.LabelHostname, "sys"))
 			in.WantOn(ns, "named", "sys")
+			in.WantOn(ns, "routed", times(5, "sys")...)
 			in.WantOn(ns, "rescued", "sys")
 			in.WantOn(ns, "huge", unschedulable)
 			in.Must(in.Tolerating(ns, "named", "CriticalAddonsOnly=true:NoExecute")())
 			in.Must(in.Tolerating(ns, "rescued", systemTolerations)())
-			in.wantNoDenials(process)
-			if _, err := in.account.CoreV1().Pods(ns).Patch(t.Context(), "named", types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`), metav1.PatchOptions{}); err == nil {
-				t.Error("the account could label a pod")
-			}
+			in.WantNoDenials()
 		})
 	}
 }

@@ -89,7 +89,7 @@ func TestNeverClosesAnUntaintedPoolUntilTheNodeLeavesIt(t *testing.T) {
 }
 
 func TestFallbackDelayKeepsSpotClosedButNotRegular(t *testing.T) {
-	const delay = 3 * time.Second
+	const delay = 5 * time.Second
 	e := newEnv(t)
 	ns := e.Namespace()
 	e.Add(fixture.System("sys").CPU("1"), fixture.Regular("user").CPU("2"), fixture.Spot("spot"))
@@ -101,11 +101,11 @@ func TestFallbackDelayKeepsSpotClosedButNotRegular(t *testing.T) {
 
 	created := time.Now()
 	e.Add(fixture.Addon(ns, "second").CPU("2"))
+	e.Eventually(e.Saying(ns, "second", "pool spot is not open yet: rule all has fallbackDelay 5s"))
 	e.WantOn(ns, "second", "spot")
 	if waited := time.Since(created); waited < delay {
 		t.Errorf("spot opened after %s, want %s or more", waited, delay)
 	}
-	e.Eventually(e.Events(ns, "FailedScheduling", "pool spot is not open yet: rule all has fallbackDelay 3s"))
 }
 
 func TestMarkingRequeuesAPendingPod(t *testing.T) {

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -11,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
 )
@@ -23,10 +23,8 @@ const routingRules = `[
   {name: by-both, namespaces: ["2", "3", "4", "5"], namespaceSelector: {matchExpressions: [{key: team, operator: DoesNotExist}]}},
   {name: by-pod, podSelector: {matchLabels: {tier: "true"}}}]`
 
-func TestRoutingAgreesWithThePlugin(t *testing.T) {
-	in := install(t, controlplane.Options{}, nodes{fixture.System("sys")})
-	in.WantOn(release, "", "sys", "sys")
-	in.setReady(v1.ConditionTrue)
+func TestGateAdmissionAgreesWithThePlugin(t *testing.T) {
+	in := install(t, "--set=replicas=1")
 	in.Add(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "polite"}, Value: 1000, PreemptionPolicy: new(v1.PreemptNever)})
 
 	random := rand.New(rand.NewPCG(1, 2))
@@ -45,20 +43,31 @@ func TestRoutingAgreesWithThePlugin(t *testing.T) {
 		in.Add(namespace)
 	}
 
-	for _, setting := range []struct{ trustPodLabel, preemptingPods bool }{{true, false}, {false, true}} {
-		args := fmt.Sprintf("{trustPodLabel: %t, addons: %s}", setting.trustPodLabel, routingRules)
-		in.upgrade("--values=" + harness.File(t, fmt.Sprintf("routing: {preemptingPods: %t}\nargs: %s", setting.preemptingPods, args)))
+	type setting struct {
+		routing     placement.Routing
+		via, values string
+		trust       bool
+	}
+	settings := []setting{{placement.ByGate, "Webhook", "", true}, {placement.ByName, "Webhook", "mode: SchedulerName", false}}
+	if underTest().ReleaseBin == "" {
+		settings = append(settings, setting{placement.ByGate, "Policy", "", true}, setting{placement.ByName, "Policy", "mode: SchedulerName", true},
+			setting{placement.ByNameEvenPreempting, "Policy", "mode: SchedulerName, preemptingPods: true", false})
+	}
+	for _, setting := range settings {
+		args := fmt.Sprintf("{trustPodLabel: %t, addons: %s}", setting.trust, routingRules)
+		in.Upgrade("--no-hooks", "--values="+harness.File(t, fmt.Sprintf("routing: {via: %s, %s}\nargs: %s", setting.via, setting.values, args)))
+		in.AwaitRollout()
 		policy, errs := placement.Compile(&runtime.Unknown{Raw: []byte(args)}, nil)
 		in.Must(errs.ToAggregate())
 
-		want := map[fixture.PodBuilder]string{}
+		want := map[fixture.PodBuilder]bool{}
 		routed := 0
-		for range 300 {
+		for range 200 {
 			namespace := namespaces[random.IntN(len(namespaces))]
 			pod := fixture.Pod(namespace.Name, "app")
 			label(pod.Labels, "tier", "web", "true")
 			label(pod.Labels, fixture.AddonLabel, "true", "false", "yes")
-			switch random.IntN(12) {
+			switch random.IntN(14) {
 			case 0:
 				pod.OwnedBy("DaemonSet", "agent")
 			case 1:
@@ -71,21 +80,31 @@ func TestRoutingAgreesWithThePlugin(t *testing.T) {
 				pod.Priority("system-cluster-critical").Spec.Priority = new(int32(2_000_000_000))
 			case 5:
 				pod.Priority("polite")
+			case 6:
+				pod.Gate("example.com/quota")
+			case 7, 8, 9:
+				const uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
+				pod.Tolerate(pick("", ":NoExecute", v1.TaintNodeNotReady, v1.TaintNodeNotReady+":NoExecute", v1.TaintNodeNotReady+"=:NoSchedule", uninitialized+"=true", uninitialized+"=false"))
 			}
-			want[pod] = pod.Spec.SchedulerName
-			if placement.Routes(pod.Pod, setting.preemptingPods) && policy.RuleFor(pod.Pod, namespace) != nil {
-				want[pod] = fixture.SchedulerName
+			if want[pod] = setting.routing.Routes(pod.Pod) && policy.RuleFor(pod.Pod, namespace) != nil; want[pod] {
 				routed++
 			}
 		}
-		if routed < 50 || routed > 250 {
-			t.Fatalf("%d of 300 pods should be routed, which tests too little of one side", routed)
+		if routed < 30 || routed > 170 {
+			t.Fatalf("%d of 200 pods should be routed, which tests too little of one side", routed)
 		}
 		// The API server takes a moment to load new policies.
 		in.Eventually(func() error {
-			for pod, scheduler := range want {
-				if got := in.schedulerOf(pod); got != scheduler {
-					return fmt.Errorf("with %+v, a pod in %s labelled %v goes to %s, want %s", setting, pod.Namespace, pod.Labels, got, scheduler)
+			for pod, routed := range want {
+				wanted := pod.Spec.DeepCopy()
+				if routed && setting.routing == placement.ByGate {
+					wanted.SchedulingGates = append(wanted.SchedulingGates, v1.PodSchedulingGate{Name: fixture.Gate})
+				} else if routed {
+					wanted.SchedulerName = fixture.SchedulerName
+				}
+				if got := in.Admitted(pod).Spec; got.SchedulerName != wanted.SchedulerName || !slices.Equal(got.SchedulingGates, wanted.SchedulingGates) {
+					return fmt.Errorf("with %+v, a pod in %s labelled %v and tolerating %v goes to %s behind %v; want routed %t",
+						setting, pod.Namespace, pod.Labels, pod.Spec.Tolerations, got.SchedulerName, got.SchedulingGates, routed)
 				}
 			}
 			return nil

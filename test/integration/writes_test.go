@@ -179,7 +179,7 @@ func TestOutageClosesNoPool(t *testing.T) {
 			e.Add(fixture.Pod(ns, "app").Scheduler(scheduler))
 			e.WantOn(ns, "app", "sys")
 			e.WantMetric(process, writesMade, 1)
-			e.WantMetric(process, `addon_scheduler_toleration_writes_total{result="failed"}`, 2)
+			e.AwaitCount(process, `addon_scheduler_toleration_writes_total{result="failed"}`, 1)
 			e.WantMetric(process, writesRefused, 0)
 		})
 	}

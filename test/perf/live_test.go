@@ -97,6 +97,10 @@ func BenchmarkRescueOne(b *testing.B) {
 			waits = append(waits, last(e, bound, 1).Sub(since))
 		}
 	}
+	reportWaits(b, waits)
+}
+
+func reportWaits(b *testing.B, waits []time.Duration) {
 	slices.Sort(waits)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(waits[len(waits)/2].Seconds(), "p50-sec")
@@ -177,13 +181,17 @@ func BenchmarkMemory(b *testing.B) {
 			nodes := clusterNodes(size)
 			e.Add(append(asObjects(nodes), fixture.Namespace("load"))...)
 			e.Add(asObjects(runningPods(10*size, nodes))...)
-			measure := func(start func(*harness.Env) *controlplane.Process) func(*testing.B) {
+			measure := func(start func(*harness.Env) *controlplane.Process, gates bool) func(*testing.B) {
 				return func(b *testing.B) {
 					var total float64
 					for b.Loop() {
 						process, ns := start(e), e.Namespace()
 						e.Add(fixture.Addon(ns, "app").Select(fixture.ModeLabel, "system").Tolerate(fixture.SystemTaint))
 						e.WantOn(ns, "app", "system")
+						if gates {
+							e.Add(fixture.Pod(ns, "routed").Marked().Gate(fixture.Gate))
+							e.WantOn(ns, "routed", "system")
+						}
 						status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid()))
 						must(b, err)
 						kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)
@@ -195,8 +203,8 @@ func BenchmarkMemory(b *testing.B) {
 					b.ReportMetric(0, "ns/op")
 				}
 			}
-			b.Run("impl=stock", measure(startStock))
-			b.Run("impl=addon", measure(startOurs))
+			b.Run("impl=stock", measure(startStock, false))
+			b.Run("impl=addon", measure(startOurs, true))
 		})
 	}
 }

@@ -28,11 +28,11 @@ type checker struct {
 	*harness.Env
 	faults *faults
 
-	mu       sync.Mutex
-	versions map[string][]nodeVersion
-	bindings []binding
-	problems map[string][]string
-	checked  map[string]int
+	mu                    sync.Mutex
+	versions              map[string][]nodeVersion
+	bindings, nominations []binding
+	problems              map[string][]string
+	checked               map[string]int
 }
 
 const lag = 45 * time.Second
@@ -102,7 +102,15 @@ func (c *checker) podChanged(old, pod *v1.Pod) {
 	if old != nil {
 		spec := pod.Spec.DeepCopy()
 		spec.Tolerations, spec.NodeName = old.Spec.Tolerations, old.Spec.NodeName
-		c.require("nothing but tolerations is written", equality.Semantic.DeepEqual(*spec, old.Spec) && maps.Equal(pod.Labels, old.Labels) && maps.Equal(pod.Annotations, old.Annotations), pod)
+		if addon, other := marking(pod); len(old.Spec.SchedulingGates) > 0 {
+			if spec.SchedulingGates = old.Spec.SchedulingGates; !other {
+				spec.Affinity = old.Spec.Affinity
+			}
+			if addon && pod.Status.NominatedNodeName != old.Status.NominatedNodeName && pod.Status.NominatedNodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
+				c.nominations = append(c.nominations, binding{pod, time.Now()})
+			}
+		}
+		c.require("nothing is written but tolerations and a release", equality.Semantic.DeepEqual(*spec, old.Spec) && maps.Equal(pod.Labels, old.Labels) && maps.Equal(pod.Annotations, old.Annotations), pod)
 	}
 	if pod.Spec.NodeName != "" && (old == nil || old.Spec.NodeName == "") {
 		c.bindings = append(c.bindings, binding{pod, time.Now()})
@@ -134,17 +142,20 @@ func firstFit(pod *v1.Pod) int {
 	return len(pod.Spec.NodeSelector)
 }
 
-func (c *checker) checkBinding(b binding) {
-	versions := c.versions[b.Spec.NodeName]
-	someVersion := func(right func(*v1.Node) bool) bool {
-		for i, version := range versions {
-			current := i >= len(versions)-1 || versions[i+1].since.After(b.seen.Add(-lag))
-			if current && version.since.Before(b.seen) && right(version.Node) {
-				return true
-			}
+// someVersion reports whether the node was right at some time within lag of a moment.
+func (c *checker) someVersion(node string, seen time.Time, right func(*v1.Node) bool) bool {
+	versions := c.versions[node]
+	for i, version := range versions {
+		current := i >= len(versions)-1 || versions[i+1].since.After(seen.Add(-lag))
+		if current && version.since.Before(seen) && right(version.Node) {
+			return true
 		}
-		return false
 	}
+	return false
+}
+
+func (c *checker) checkBinding(b binding) {
+	someVersion := func(right func(*v1.Node) bool) bool { return c.someVersion(b.Spec.NodeName, b.seen, right) }
 	c.require("a bound pod passes the stock taint filter", someVersion(func(node *v1.Node) bool {
 		_, blocked := corehelpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, b.Spec.Tolerations, nil, false)
 		return !blocked
@@ -163,11 +174,14 @@ func (c *checker) checkBinding(b binding) {
 	}
 }
 
-// allBound checks that no pod waits that an anchor could take, marked or not.
+// allBound checks that no pod is gated, and that none waits that an anchor could take, marked or not.
 func (c *checker) allBound() error {
 	namespace, err := c.Client.CoreV1().Namespaces().Get(c.Context(), toggled, metav1.GetOptions{})
 	c.Must(err)
 	for _, pod := range c.Pods("", "") {
+		if len(pod.Spec.SchedulingGates) > 0 {
+			return fmt.Errorf("%s/%s is still gated", pod.Namespace, pod.Name)
+		}
 		addon, other := marking(&pod)
 		addon = addon || !other && namespace.Labels[fixture.AddonLabel] == "true"
 		fits := firstFit(&pod) != spot || addon && pod.Namespace != noSpot && pod.Namespace != whitelisted
@@ -184,7 +198,10 @@ func (c *checker) report() {
 	for _, b := range c.bindings {
 		c.checkBinding(b)
 	}
-	const invariants = 9
+	for _, n := range c.nominations {
+		c.require("a routed pod is nominated in strict order", c.someVersion(n.Status.NominatedNodeName, n.seen, func(node *v1.Node) bool { return tierOf(node) <= firstFit(n.Pod) }), n.Pod)
+	}
+	const invariants = 10
 	if len(c.checked) != invariants {
 		c.Errorf("only %d of %d invariants were put to the test", len(c.checked), invariants)
 	}

@@ -90,6 +90,10 @@ func (c *churn) addPod() {
 	if c.random.IntN(2) == 0 {
 		pod.BestEffort()
 	}
+	// The soak stands in for admission, and gates pods that are no add-ons too.
+	if pod.Spec.SchedulerName == v1.DefaultSchedulerName && c.random.IntN(3) > 0 {
+		pod.Gate(fixture.Gate)
+	}
 	pod.UID = ""
 	_, _ = c.Client.CoreV1().Pods(pod.Namespace).Create(c.Context(), pod.Pod, metav1.CreateOptions{})
 

@@ -61,3 +61,6 @@ func (o *Options) Load(ctx context.Context) (*inventory.Inventory, error) {
 	}
 	return inventory.Load(ctx, request)
 }
+
+// GivenNamespace returns -n, for the verbs that cover every namespace without it.
+func (o *Options) GivenNamespace() string { return *o.kube.Namespace }

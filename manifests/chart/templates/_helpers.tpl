@@ -25,19 +25,25 @@ namespace: {{ .Release.Namespace | quote }}
   name: addon-scheduler
 {{- end }}
 
-{{/* Not empty if the routing policy is installed. */}}
-{{- define "addon-scheduler.routes" -}}
-{{- $enabled := toString .Values.routing.enabled }}
-{{- if or (eq $enabled "true") (and (eq $enabled "auto") (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy")) }}true{{ end }}
-{{- end }}
-
-{{/* The taints of every pool, built in or configured, as a JSON list. */}}
-{{- define "addon-scheduler.poolTaints" -}}
+{{/* The built-in and the configured pools, as a JSON object by name. */}}
+{{- define "addon-scheduler.pools" -}}
 {{- $pools := .Files.Get "builtin-pools.yaml" | fromYaml }}
 {{- range .Values.args.pools }}{{ $_ := set $pools .name . }}{{ end }}
+{{- toJson $pools }}
+{{- end }}
+
+{{/* The taints of every pool, as a JSON list. */}}
+{{- define "addon-scheduler.poolTaints" -}}
 {{- $taints := list }}
-{{- range $pools }}{{ $taints = concat $taints (.taints | default list) }}{{ end }}
+{{- range include "addon-scheduler.pools" . | fromJson }}{{ $taints = concat $taints (.taints | default list) }}{{ end }}
 {{- uniq $taints | toJson }}
+{{- end }}
+
+{{/* A label selector's requirements, as a JSON list of matchExpressions. */}}
+{{- define "addon-scheduler.requirements" -}}
+{{- $all := .matchExpressions | default list }}
+{{- range $key, $value := .matchLabels }}{{ $all = append $all (dict "key" $key "operator" "In" "values" (list $value)) }}{{ end }}
+{{- toJson $all }}
 {{- end }}
 
 {{- define "addon-scheduler.config" -}}
@@ -59,4 +65,12 @@ profiles:
   - name: AddonPlacement
     args:
       {{- toYaml .Values.args | nindent 6 }}
+{{- end }}
+
+{{/* CEL that holds if two objects differ in none but the given fields. */}}
+{{- define "addon-scheduler.sameBut" -}}
+[{{ .before }}, {{ .after }}].all(part, part.all(field,
+  field in {{ .fields }} ||
+  field in {{ .before }} && field in {{ .after }} &&
+  {{ .before }}[field] == {{ .after }}[field]))
 {{- end }}

@@ -22,6 +22,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Add-ons of rule {{ "{{ $labels.rule }}" }} are Unschedulable. Run kubectl addons doctor.
+        - alert: AddonsHeldAtTheGate
+          # Even a standby releases a pod after 120 seconds.
+          expr: max(addon_scheduler_longest_gated_seconds) > 150
+          labels: {severity: critical}
+          annotations:
+            summary: A pod has been held by the gate addon-scheduler.io/placement too long. Its ReleaseRefused Event says why.
         - alert: AddonTolerationsRefused
           expr: sum(increase(addon_scheduler_toleration_writes_total{result="refused"}[10m])) > 0
           labels: {severity: warning}

@@ -1,4 +1,3 @@
-{{- $builtIn := .Files.Get "builtin-pools.yaml" | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,40 +13,20 @@ spec:
   template:
     metadata:
       {{- /* The opt-out keeps these pods from being routed to themselves, whatever marks their namespace. */}}
+      {{- $labels := dict "addon-scheduler.io/addon" "false" "addon-scheduler.io/releases-gates" (toString .Values.args.writeTolerations) }}
+      {{- $webhook := eq (include "addon-scheduler.via" .) "Webhook" }}
       labels:
-        {{- merge (dict "addon-scheduler.io/addon" "false") (include "addon-scheduler.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge $labels (include "addon-scheduler.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- merge (dict "checksum/config" (include "addon-scheduler.config" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
+        {{- include "addon-scheduler.configAnnotation" . | nindent 8 }}
     spec:
       serviceAccountName: addon-scheduler
-      schedulerName: default-scheduler
       priorityClassName: {{ .Values.priorityClassName | quote }}
-      # Cluster DNS may be an add-on that is waiting for this pod.
-      dnsPolicy: Default
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      nodeSelector:
-        {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 8 }}
-      tolerations:
-        {{- range include "addon-scheduler.poolTaints" . | fromJsonArray }}
-        - {{ merge (dict "operator" (ternary "Exists" "Equal" (empty .value))) . | toYaml | nindent 10 | trim }}
-        {{- end }}
-        {{- with .Values.tolerations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+      {{- include "addon-scheduler.podSpec" . | nindent 6 }}
       affinity:
         nodeAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions:
-                  {{- range $builtIn.spot.nodeSelectors }}
-                  {{- range $key, $value := .matchLabels }}
-                  - {key: {{ $key }}, operator: NotIn, values: [{{ quote $value }}]}
-                  {{- end }}
-                  {{- end }}
+            {{- include "addon-scheduler.avoidSpot" . | trim | nindent 12 }}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
@@ -56,25 +35,18 @@ spec:
                 labelSelector:
                   matchLabels:
                     {{- include "addon-scheduler.selectorLabels" . | nindent 20 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+                # Otherwise the outgoing replicas would push a new one to spot.
+                matchLabelKeys: [pod-template-hash]
       containers:
         - name: scheduler
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "addon-scheduler.container" . | nindent 10 }}
           args:
-            - --config=/etc/addon-scheduler/config.yaml
-            {{- if not .Values.rescue.enabled }}
-            - --rescue=false
-            {{- end }}
-            {{- range .Values.extraArgs }}
-            - {{ quote . }}
-            {{- end }}
+            {{- include "addon-scheduler.args" . | nindent 12 }}
           ports:
             - {name: https, containerPort: 10259}
+            {{- if $webhook }}
+            - {name: webhook, containerPort: {{ include "addon-scheduler.webhookPort" . }}}
+            {{- end }}
           startupProbe:
             httpGet: {scheme: HTTPS, port: https, path: /livez}
             periodSeconds: 2
@@ -89,12 +61,7 @@ spec:
             timeoutSeconds: 3
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/addon-scheduler, readOnly: true}
       volumes:
-        - name: config
-          configMap: {name: addon-scheduler}
+        {{- include "addon-scheduler.configVolume" . | nindent 8 }}

@@ -33,8 +33,12 @@ rules:
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   {{- if .Values.args.writeTolerations }}
-  # The ValidatingAdmissionPolicy confines this to adding the pools' tolerations.
+  # The ValidatingAdmissionPolicy confines this to adding the pools' tolerations, and releasing our gate.
   - {apiGroups: [""], resources: [pods], verbs: [patch]}
+  {{- end }}
+  {{- if eq (include "addon-scheduler.via" .) "Webhook" }}
+  # Another confines this to caBundle.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [addon-scheduler], verbs: [get, patch]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,75 +1,98 @@
-{{- if include "addon-scheduler.routes" . -}}
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingAdmissionPolicy
-metadata:
-  {{- include "addon-scheduler.clusterMetadata" . | nindent 2 }}
-spec:
-  # Routing must never block the creation of a pod.
-  failurePolicy: Ignore
-  reinvocationPolicy: Never
-  paramKind: {apiVersion: apps/v1, kind: Deployment}
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-  matchConditions:
-    - name: a-replica-is-ready
-      expression: params.?status.?readyReplicas.orValue(0) > 0 && !has(params.metadata.deletionTimestamp)
-    - name: names-no-other-scheduler
-      expression: object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler'
-    - name: needs-a-node
-      expression: object.spec.?nodeName.orValue('') == ''
-    - name: not-a-mirror-pod
-      expression: "!object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()"
-    - name: not-opted-out
-      expression: object.metadata.?labels[?'addon-scheduler.io/addon'].orValue('') != 'false'
-    - name: not-of-a-daemonset
-      expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false))"
-    - name: not-in-a-pod-group
-      expression: "!has(dyn(object.spec).schedulingGroup)"
-    {{- if not .Values.routing.preemptingPods }}
-    - name: cannot-preempt
-      expression: object.spec.?priority.orValue(0) <= 0 || object.spec.?preemptionPolicy.orValue('') == 'Never'
-    {{- end }}
-  mutations:
-    - patchType: JSONPatch
-      jsonPatch:
-        expression: "[JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'addon-scheduler'}]"
-
-{{- /*
-One binding for each way to mark a pod. The rules become label selectors, so none of their text
-reaches an expression; an expression could not see the namespace's labels here anyway.
-*/}}
-{{- $marked := dict "matchLabels" (dict "addon-scheduler.io/addon" "true") }}
-{{- $bindings := dict "namespace-label" (dict "namespaceSelector" $marked) }}
-{{- if .Values.args.trustPodLabel }}
-{{- $_ := set $bindings "pod-label" (dict "objectSelector" $marked) }}
-{{- end }}
+{{- $routing := include "addon-scheduler.routing" . }}
+{{- $marks := list "variables.namespaceLabels[?'addon-scheduler.io/addon'].orValue('') == 'true'" }}
+{{- if .Values.args.trustPodLabel }}{{ $marks = append $marks "variables.mark == 'true'" }}{{ end }}
 {{- range .Values.args.addons }}
 {{- if not (or .namespaces (kindIs "map" .namespaceSelector) (kindIs "map" .podSelector)) }}
 {{- fail (printf "args.addons: rule %s needs at least one of namespaces, namespaceSelector and podSelector" .name) }}
 {{- end }}
-{{- $namespaces := deepCopy (.namespaceSelector | default dict) }}
-{{- with .namespaces }}
-{{- $byName := dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" . }}
-{{- $_ := set $namespaces "matchExpressions" (append ($namespaces.matchExpressions | default list) $byName) }}
+{{- $tests := list
+  (include "addon-scheduler.selects" (dict "selector" .namespaceSelector "labels" "variables.namespaceLabels"))
+  (include "addon-scheduler.selects" (dict "selector" .podSelector "labels" "variables.podLabels")) }}
+{{- with .namespaces }}{{ $tests = prepend $tests (printf "request.namespace in %s" (toJson .)) }}{{ end }}
+{{- $marks = append $marks (join " && " $tests) }}
 {{- end }}
-{{- $_ := set $bindings (print "rule-" .name) (dict "namespaceSelector" $namespaces "objectSelector" (.podSelector | default dict)) }}
-{{- end }}
-{{- range $name, $selectors := $bindings }}
+{{- if eq (include "addon-scheduler.via" .) "Policy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  {{- include "addon-scheduler.clusterMetadata" . | nindent 2 }}
+  annotations:
+    addon-scheduler.io/routing: {{ $routing }}
+spec:
+  # Routing must never block the creation of a pod.
+  failurePolicy: Ignore
+  # Webhooks run after policies, and may add a mark or a nodeName. Only a policy that matched the first
+  # time runs again, so what they can change is tested in variables, and not in selectors or conditions.
+  reinvocationPolicy: IfNeeded
+  # The policy runs once for each replica. The API server's view of any other kind freezes for good once no
+  # policy uses it, as when routing is switched off and on.
+  paramKind: {apiVersion: v1, kind: Pod}
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: "*"}
+  matchConditions:
+    - name: a-replica-is-ready
+      expression: >-
+        !has(params.metadata.deletionTimestamp) &&
+        params.?status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True')
+    - name: not-a-mirror-pod
+      expression: "!object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()"
+    - name: not-of-a-daemonset
+      expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false))"
+  variables:
+    - {name: podLabels, expression: "object.metadata.?labels.orValue({})"}
+    - {name: namespaceLabels, expression: "namespaceObject.metadata.?labels.orValue({})"}
+    - {name: mark, expression: "variables.podLabels[?'addon-scheduler.io/addon'].orValue('')"}
+    - name: isAddon
+      expression: {{ printf "variables.mark != 'false' && (%s)" (join " || " $marks) | toJson }}
+    - {name: bound, expression: "object.spec.?nodeName.orValue('') != ''"}
+    - name: eligible
+      expression: >-
+        !variables.bound && object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler' &&
+        !has(dyn(object.spec).schedulingGroup)
+        {{- if eq $routing "SchedulerName" }} &&
+        (object.spec.?priority.orValue(0) <= 0 || object.spec.?preemptionPolicy.orValue('') == 'Never')
+        {{- end }}
+    {{- if eq $routing "Gate" }}
+    # Such a pod may be what our own pods wait for.
+    - name: toleratesABootTaint
+      expression: >-
+        object.spec.?tolerations.orValue([]).exists(t, t.?effect.orValue('') in ['', 'NoSchedule'] &&
+          [['node.kubernetes.io/not-ready', ''], ['node.cloudprovider.kubernetes.io/uninitialized', 'true']].exists(taint,
+            t.?key.orValue('') in ['', taint[0]] &&
+            (t.?operator.orValue('') == 'Exists' || t.?operator.orValue('') in ['', 'Equal'] && t.?value.orValue('') == taint[1])))
+    - {name: gateIndex, expression: "object.spec.?schedulingGates.orValue([]).map(g, g.name).indexOf('addon-scheduler.io/placement')"}
+    {{- end }}
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        {{- if eq $routing "Gate" }}
+        # A pod may not have both a gate and a nodeName.
+        expression: >-
+          variables.gateIndex >= 0 ?
+            (variables.bound ? [JSONPatch{op: 'remove', path: '/spec/schedulingGates/' + string(variables.gateIndex)}] : []) :
+          !variables.isAddon || !variables.eligible || variables.toleratesABootTaint ? [] :
+          has(object.spec.schedulingGates) ?
+            [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': 'addon-scheduler.io/placement'}}] :
+            [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: [{'name': 'addon-scheduler.io/placement'}]}]
+        {{- else }}
+        expression: >-
+          variables.isAddon && variables.eligible ? [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'addon-scheduler'}] : []
+        {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: addon-scheduler-{{ $name }}
-  labels:
-    {{- include "addon-scheduler.labels" $ | nindent 4 }}
+  {{- include "addon-scheduler.clusterMetadata" . | nindent 2 }}
 spec:
   policyName: addon-scheduler
   paramRef:
-    namespace: {{ $.Release.Namespace | quote }}
-    name: addon-scheduler
+    namespace: {{ .Release.Namespace | quote }}
+    selector:
+      matchLabels:
+        {{- include "addon-scheduler.servingLabels" . | nindent 8 }}
     parameterNotFoundAction: Allow
-  matchResources:
-    {{- toYaml $selectors | nindent 4 }}
-{{- end }}
 {{- end }}

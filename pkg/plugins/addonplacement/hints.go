@@ -50,7 +50,7 @@ func (pl *plugin) isAddonSchedulableAfterNodeChange(_ klog.Logger, pod *v1.Pod, 
 	// the node usable with all of them counts.
 	tolerance := taints.Tolerance{Own: pod.Spec.Tolerations, Waived: rule.AllWaivers()}
 	pool := pl.policy.PoolOf(node)
-	if rule.PositionOf(pool, false) == placement.Never || tolerance.Blocking(node.Spec.Taints) != nil {
+	if rule.Closes(pool) || tolerance.Blocking(node.Spec.Taints) != nil {
 		return fwk.QueueSkip, nil
 	}
 	sameTaint := func(a, b v1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }

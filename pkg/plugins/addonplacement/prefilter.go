@@ -33,9 +33,14 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	}
 	c.OS, c.Drivers = placement.RunsOn(pod), pl.needs.Drivers(pod)
 
-	var open int
-	open, c.withheld = pl.openPools(pod, c.Rule)
-	c.Tolerance.Waived = c.Rule.Waivers(open)
+	query := fit.QueryIn(state)
+	if query != nil {
+		c.Tolerance.Waived = c.Rule.Waivers(query.Open)
+	} else {
+		var open int
+		open, c.withheld = pl.openPools(pod, c.Rule)
+		c.Tolerance.Waived = c.Rule.Waivers(open)
+	}
 	if pl.mustWriteFirst(pod) {
 		pl.holdWaiversBack(c)
 	}
@@ -49,10 +54,15 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	if err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	if len(choice.WriteFirst) > 0 {
-		return nil, pl.writeFirst(pod, c.Rule.Pools[choice.Position], choice.WriteFirst)
+	if query != nil {
+		query.Choice = choice
 	}
-	if !strict {
+	switch {
+	case len(choice.WriteFirst) > 0 && query != nil:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod needs tolerations first")
+	case len(choice.WriteFirst) > 0:
+		return nil, pl.writeFirst(pod, c.Rule.Pools[choice.Position], choice.WriteFirst)
+	case !strict:
 		return nil, nil
 	}
 	if c.choice = choice; choice.Position == fit.Anywhere || choice.Position == c.Rule.Unlisted() {

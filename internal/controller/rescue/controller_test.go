@@ -47,7 +47,8 @@ func TestLoopOutlastsAnOutageAndForgetsThePod(t *testing.T) {
 		writer, writerErr := podwriter.New(client, &events.FakeRecorder{}, factory.Core().V1().Pods(), clock.RealClock{})
 		ours := profiles.List{{Name: fixture.SchedulerName, Plugin: plugin{policy, checker, writer}}}
 		nodes, nodesErr := ours.IndexNodes(factory.Core().V1().Nodes())
-		c, err := New(Config{Client: client, Informers: factory, Profiles: ours, Nodes: nodes, IsBinding: func(*v1.Pod) bool { return false }, Clock: clock.RealClock{}, Writes: true})
+		never := func(*v1.Pod) bool { return false }
+		c, err := New(Config{Client: client, Informers: factory, Profiles: ours, Nodes: nodes, IsBinding: never, WasRouted: never, Clock: clock.RealClock{}, Writes: true})
 		if err := errors.Join(needsErr, writerErr, nodesErr, err); err != nil {
 			t.Fatal(err)
 		}

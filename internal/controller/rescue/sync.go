@@ -20,14 +20,14 @@ func stuck(pod *v1.Pod) bool {
 	return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && len(pod.Spec.SchedulingGates) == 0 && pending.Unschedulable(pod) != nil
 }
 
-func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
+func (c *Controller) sync(ctx context.Context, name cache.ObjectName) time.Duration {
 	pod, rescue := c.track(name)
 	if rescue == nil || !stuck(pod) || !c.Writes || !rescue.profile.Policy().WriteTolerations {
-		return
+		return 0
 	}
 	// Until the cache shows the last write, the open pools cannot be read from it.
 	if pod.Generation < rescue.writtenGeneration {
-		return
+		return 0
 	}
 	writer, checker, named := rescue.profile.Writer().ForController(c.Client), rescue.profile.Needs(), c.Profiles.Has(pod.Spec.SchedulerName)
 	var next action
@@ -45,11 +45,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 		writer.Event(pod, v1.EventTypeWarning, podwriter.ReasonWithheld, next.warning)
 	}
 	if next.open != nil {
-		next.wait = c.open(ctx, pod, rescue, writer, next)
+		return c.open(ctx, pod, rescue, writer, next)
 	}
-	if next.wait > 0 {
-		c.queue.AddAfter(name, next.wait)
-	}
+	return next.wait
 }
 
 // open writes a pool's tolerations, and returns how long to wait before trying again if that fails.

@@ -17,12 +17,10 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/controller"
 	"github.com/addon-scheduler/addon-scheduler/internal/nslabels"
 	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 )
-
-// workers is enough to keep the client's rate limit busy at 80 ms a call.
-const workers = 16
 
 // Config is what the Controller works with.
 type Config struct {
@@ -33,6 +31,8 @@ type Config struct {
 	Nodes     *profiles.Nodes
 	// IsBinding reports whether this process has chosen a node for the pod, and is about to bind it.
 	IsBinding func(*v1.Pod) bool
+	// WasRouted reports whether the gate follows the pod, and so will count its placement.
+	WasRouted func(*v1.Pod) bool
 	Clock     clock.WithTicker
 	// Writes is false if the controller only counts Pending add-ons.
 	Writes bool
@@ -77,23 +77,7 @@ func (c *Controller) Run(ctx context.Context) {
 	for _, pod := range pods {
 		c.podChanged(pod)
 	}
-
-	var group sync.WaitGroup
-	for range workers {
-		group.Go(func() {
-			for {
-				name, shutDown := c.queue.Get()
-				if shutDown {
-					return
-				}
-				c.sync(ctx, name)
-				c.queue.Done(name)
-			}
-		})
-	}
-	<-ctx.Done()
-	c.queue.ShutDown()
-	group.Wait()
+	controller.Work(ctx, c.queue, c.sync)
 }
 
 func (c *Controller) podChanged(pod *v1.Pod) {

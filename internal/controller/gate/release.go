@@ -1,0 +1,105 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/metrics"
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
+)
+
+func (c *Controller) place(ctx context.Context, pod *v1.Pod, r *record) error {
+	node := r.attempt.Node
+	r.nominated = true
+	// A nomination that is denied costs the pod its hint, not its pool.
+	if err := c.writer.Nominate(ctx, pod, node.Name); err != nil && podwriter.IsFault(err) {
+		return fmt.Errorf("%w: %w", podwriter.ErrFault, err)
+	}
+	wanted, exact := c.narrowed(pod, r)
+	wanted.Spec.Tolerations = append(wanted.Spec.Tolerations, r.attempt.Tolerations...)
+	r.rule.Prefer(wanted, c.profile.Policy().PoolOf(node), c.Nodes.Of)
+	return c.release(ctx, pod, r, wanted, exact, "for node "+node.Name)
+}
+
+func (c *Controller) handOver(ctx context.Context, pod *v1.Pod, r *record) error {
+	if err := c.withdraw(ctx, pod, r); err != nil {
+		return err
+	}
+	wanted, exact := c.narrowed(pod, r)
+	var opened []*placement.Pool
+	open, _ := r.rule.Open(placement.Wait{Stalled: r.attempt.awaited != needs.Nothing, NodesOf: c.Nodes.Of})
+	for _, pool := range r.rule.Tainted[:open] {
+		missing := pool.Missing(wanted.Spec.Tolerations, c.Nodes.Of(pool))
+		if len(missing) > 0 && c.profile.Needs().Trap(wanted, missing, c.Nodes.Of(pool)) == "" {
+			wanted.Spec.Tolerations, opened = append(wanted.Spec.Tolerations, missing...), append(opened, pool)
+		}
+	}
+	r.rule.Prefer(wanted, r.rule.Pools[0], c.Nodes.Of)
+	return c.release(ctx, pod, r, wanted, exact, fmt.Sprintf("to open pool %s by rule %s", placement.PoolNames(opened), r.rule.Name))
+}
+
+// letGo still keeps an add-on out of its closed pools, if the API server allows that.
+func (c *Controller) letGo(ctx context.Context, pod *v1.Pod, r *record, placeable bool) error {
+	c.giveUpRoom(ctx, r)
+	if err := c.withdraw(ctx, pod, r); err != nil {
+		return err
+	}
+	exact := true
+	if placeable {
+		var wanted *v1.Pod
+		if wanted, exact = c.narrowed(pod, r); !equality.Semantic.DeepEqual(wanted.Spec.Affinity, pod.Spec.Affinity) {
+			if err := c.release(ctx, pod, r, wanted, exact, ""); !isRefusal(ctx, err) {
+				return err
+			}
+			exact = !r.rule.ClosesAny()
+		}
+	}
+	return c.release(ctx, pod, r, pod, exact, "")
+}
+
+// withdraw comes before a release, so that a crash between the two leaves no nomination behind.
+func (c *Controller) withdraw(ctx context.Context, pod *v1.Pod, r *record) error {
+	if r.nominated || pod.Status.NominatedNodeName != "" {
+		if err := podwriter.Withdraw(ctx, c.Client, pod); err != nil && podwriter.IsFault(err) {
+			return fmt.Errorf("%w: %w", podwriter.ErrFault, err)
+		}
+		r.nominated = false
+	}
+	return nil
+}
+
+func (c *Controller) narrowed(pod *v1.Pod, r *record) (wanted *v1.Pod, exact bool) {
+	nodes, _ := c.Nodes.List(labels.Everything()) // a cache cannot fail to list
+	return c.profile.Policy().Narrow(pod, r.rule, nodes)
+}
+
+func (c *Controller) release(ctx context.Context, pod *v1.Pod, r *record, wanted *v1.Pod, exact bool, purpose string) error {
+	stored, err := c.writer.Release(ctx, pod, wanted, purpose)
+	if err != nil {
+		return err
+	}
+	if placement.Gated(stored) { // its spec has changed, and that event brings it back
+		c.giveUpRoom(ctx, r)
+		r.attempt = nil
+		return nil
+	}
+	c.markReleased(r)
+	metrics.GatedDuration.Observe(c.Clock.Since(r.since).Seconds())
+	if !exact {
+		c.writer.Event(stored, v1.EventTypeWarning, podwriter.ReasonInexact, fmt.Sprintf("Node affinity cannot say all that rule %s lists under never, so the pod's scheduler may still use such a node. "+
+			"Give the pools nodeSelectors that match all their nodes, or set routing.mode: SchedulerName", r.rule.Name))
+	}
+	return nil
+}
+
+func (c *Controller) markReleased(r *record) {
+	if !r.released.Swap(true) && r.turn != nil {
+		c.turns.release(r.turn, c.Clock.Now())
+	}
+}

@@ -1,0 +1,97 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/forecast"
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
+)
+
+const (
+	// StandbyWait is how long a standby leaves a pod to the leader, which may be a release that knows no gates.
+	StandbyWait = 2 * time.Minute
+	// longestHold ends every wait of the leader's before a standby would step in.
+	longestHold = 90 * time.Second
+	// claimHold lets a volume be provisioned, and peerHold the rest of a burst arrive.
+	claimHold = 30 * time.Second
+	peerHold  = 5 * time.Second
+	// faultHold is how long to keep asking a profile that fails.
+	faultHold = 30 * time.Second
+	// askAgain is the pause between attempts during a hold.
+	askAgain = 250 * time.Millisecond
+)
+
+// situation is all that step may know of a pod that only our gate holds.
+type situation struct {
+	// held is for how long this replica has seen it so.
+	held    time.Duration
+	leading bool
+	// placeable says that the pod is an add-on whose scheduler takes a nomination.
+	placeable bool
+	// refused says that the API server has refused the write that would have placed it.
+	refused bool
+	// attempt is nil until the profile has been asked.
+	attempt *attempt
+	// turn is how long the pod must still wait for a related pod to be bound.
+	turn time.Duration
+}
+
+// attempt is the result of asking the profile.
+type attempt struct {
+	forecast.Answer
+	failed bool
+	// awaited is what the pod was waiting for just before.
+	awaited needs.Awaited
+}
+
+type verb int
+
+const (
+	// idle does nothing for action.after.
+	idle verb = iota
+	// ask asks the profile for a node, after action.after.
+	ask
+	// place nominates the node, and releases the pod with what that node needs.
+	place
+	// handOver releases the pod with the pools that are open now, for its scheduler and rescue to go on.
+	handOver
+	// letGo releases the pod with no tolerations.
+	letGo
+)
+
+type action struct {
+	verb  verb
+	after time.Duration
+}
+
+// step decides what happens to the pod next.
+func step(s situation) action {
+	switch {
+	case !s.leading && s.held < StandbyWait:
+		return action{idle, StandbyWait - s.held}
+	case !s.leading || !s.placeable || s.refused:
+		return action{verb: letGo}
+	case s.attempt == nil:
+		return action{verb: ask}
+	case s.attempt.Node == nil && s.held < s.attempt.hold():
+		return action{ask, askAgain}
+	case s.attempt.Node == nil:
+		return action{verb: handOver}
+	case s.turn > 0 && s.held < longestHold:
+		return action{idle, min(s.turn, longestHold-s.held)}
+	}
+	return action{verb: place}
+}
+
+// hold is how long a pod that got no node is worth keeping. Once released, it gets no nomination.
+func (a *attempt) hold() time.Duration {
+	switch {
+	case a.failed:
+		return faultHold
+	case a.awaited == needs.Claim:
+		return claimHold
+	case a.awaited == needs.Peer:
+		return peerHold
+	}
+	return 0
+}

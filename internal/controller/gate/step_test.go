@@ -1,0 +1,42 @@
+package gate
+
+import (
+	"testing"
+	"time"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/forecast"
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
+)
+
+func TestStep(t *testing.T) {
+	chosen := &attempt{Answer: forecast.Answer{Node: fixture.System("sys").Node}}
+	leader := func(held time.Duration, a *attempt, turn time.Duration) situation {
+		return situation{held: held, leading: true, placeable: true, attempt: a, turn: turn}
+	}
+	for name, tc := range map[string]struct {
+		situation
+		want action
+	}{
+		"a standby leaves it to the leader":         {situation{held: 119 * time.Second, placeable: true}, action{idle, time.Second}},
+		"for two minutes":                           {situation{held: 2 * time.Minute, placeable: true}, action{verb: letGo}},
+		"a pod that is no add-on":                   {situation{leading: true}, action{verb: letGo}},
+		"a refused pod":                             {situation{leading: true, placeable: true, refused: true, attempt: chosen}, action{verb: letGo}},
+		"a new pod":                                 {leader(0, nil, 0), action{verb: ask}},
+		"a new leader still chooses for an old one": {leader(time.Hour, nil, 0), action{verb: ask}},
+		"a pod with a node":                         {leader(0, chosen, 0), action{verb: place}},
+		"a pod with none":                           {leader(0, &attempt{}, 0), action{verb: handOver}},
+		"a claim is waited for":                     {leader(29*time.Second, &attempt{awaited: needs.Claim}, 0), action{ask, askAgain}},
+		"for 30 seconds":                            {leader(30*time.Second, &attempt{awaited: needs.Claim}, 0), action{verb: handOver}},
+		"a peer is waited for":                      {leader(4*time.Second, &attempt{awaited: needs.Peer}, 0), action{ask, askAgain}},
+		"for 5 seconds":                             {leader(5*time.Second, &attempt{awaited: needs.Peer}, 0), action{verb: handOver}},
+		"a failing plugin is asked again":           {leader(0, &attempt{failed: true}, 0), action{ask, askAgain}},
+		"but not for ever":                          {leader(30*time.Second, &attempt{failed: true}, 0), action{verb: handOver}},
+		"a pod waits its turn":                      {leader(0, chosen, 3*time.Second), action{idle, 3 * time.Second}},
+		"but never until a standby would step in":   {leader(90*time.Second, chosen, 3*time.Second), action{verb: place}},
+	} {
+		if got := step(tc.situation); got != tc.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package fit
+
+import (
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
+)
+
+const queryKey fwk.StateKey = profiles.PluginName + "/query"
+
+// Query turns a scheduling cycle into a question. PreFilter then starts no timer and no write, and
+// leaves its result here.
+type Query struct {
+	// Open is how many of the rule's tainted pools are open.
+	Open   int
+	Choice Choice
+}
+
+// Clone returns the receiver, which only PreFilter uses.
+func (q *Query) Clone() fwk.StateData { return q }
+
+// NewState returns the state for a cycle that asks the query.
+func (q *Query) NewState() fwk.CycleState {
+	state := framework.NewCycleState()
+	state.Write(queryKey, q)
+	return state
+}
+
+// QueryIn returns nil for a cycle that may end in a binding.
+func QueryIn(state fwk.CycleState) *Query {
+	data, _ := state.Read(queryKey) // fails only if there is none
+	query, _ := data.(*Query)
+	return query
+}

@@ -1,0 +1,77 @@
+// Package forecast asks a scheduler where it would put a pod, and binds and writes nothing.
+package forecast
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/fit"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+)
+
+// Answer is where a pod would go.
+type Answer struct {
+	// Node is nil if none fits, and Reason then says why.
+	Node   *v1.Node
+	Reason string
+	// Tolerations is what an add-on must be given to go there.
+	Tolerations []v1.Toleration
+	Choice      fit.Choice
+}
+
+// Question is a pod, and the profile to ask.
+type Question struct {
+	Pod     *v1.Pod
+	Profile framework.Framework
+	// Rule, if set, is the add-on's, and completes Answer.Tolerations.
+	Rule *placement.Rule
+	// Open is how many of the add-on's tainted pools are open.
+	Open int
+}
+
+// Ask runs PreFilter, Filter and Score. No other cycle of the scheduler may run meanwhile.
+func Ask(ctx context.Context, sched *scheduler.Scheduler, q Question) (answer Answer, err error) {
+	// It must be the scheduler's own snapshot: updating a second one would take changes from the first.
+	snapshot := q.Profile.SnapshotSharedLister().(*schedulercache.Snapshot)
+	if err := sched.Cache.UpdateSnapshot(klog.FromContext(ctx), snapshot); err != nil {
+		return answer, err
+	}
+	for {
+		pod := *q.Pod
+		pod.Spec.Tolerations, pod.Status.NominatedNodeName = slices.Concat(pod.Spec.Tolerations, answer.Tolerations), ""
+		info, err := framework.NewPodInfo(&pod)
+		if err != nil {
+			return answer, err
+		}
+		query := &fit.Query{Open: q.Open}
+		result, err := sched.SchedulePod(ctx, q.Profile, query.NewState(), &framework.QueuedPodInfo{PodInfo: info})
+		if answer.Choice = query.Choice; len(query.Choice.WriteFirst) > 0 {
+			answer.Tolerations = append(answer.Tolerations, query.Choice.WriteFirst...)
+			continue
+		}
+		if _, noFit := errors.AsType[*framework.FitError](err); noFit || errors.Is(err, scheduler.ErrNoNodesAvailable) {
+			return Answer{Reason: strings.TrimSuffix(err.Error(), "."), Choice: query.Choice}, nil
+		}
+		if err != nil {
+			return answer, err
+		}
+		node, err := snapshot.Get(result.SuggestedHost)
+		if err != nil {
+			return answer, err
+		}
+		if answer.Node = node.Node(); q.Rule != nil {
+			tolerance := taints.Tolerance{Own: q.Pod.Spec.Tolerations, Waived: q.Rule.Waivers(q.Open)}
+			answer.Tolerations = tolerance.AppendUnwritten(answer.Tolerations, answer.Node.Spec.Taints)
+		}
+		return answer, nil
+	}
+}

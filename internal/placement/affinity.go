@@ -1,0 +1,177 @@
+package placement
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
+)
+
+// maxTerms keeps a written affinity readable.
+const maxTerms = 16
+
+// Narrow returns a copy of the pod whose required node affinity also keeps it out of its rule's closed
+// pools, and off nodes of another operating system. That shows both to other schedulers and to
+// autoscalers. It excludes no other node that is present.
+//
+// exact is false if labels cannot tell all that the rule closes from what it allows.
+func (p *Policy) Narrow(pod *v1.Pod, rule *Rule, nodes []*v1.Node) (narrowed *v1.Pod, exact bool) {
+	n := narrowing{pod: pod.DeepCopy(), nodes: nodes, ownTerms: len(RequiredTerms(pod)) > 0}
+	n.keepToItsOS()
+	if !rule.ClosesAny() {
+		return n.pod, true
+	}
+
+	var closedNodes present
+	for _, node := range nodes {
+		if rule.Closes(p.PoolOf(node)) {
+			closedNodes = append(closedNodes, node)
+		} else {
+			n.allowed = append(n.allowed, node)
+		}
+	}
+	var inAllowedPool []term
+	for _, pool := range p.Pools {
+		if !rule.Closes(pool) {
+			inAllowedPool = append(inAllowedPool, pool.terms()...)
+		}
+	}
+	// regular has no labels of its own, so closing it takes labels on every pool that the pod may use.
+	exact = !rule.Closes(p.Pools[0]) ||
+		!slices.ContainsFunc(rule.Pools, func(pool *Pool) bool { return len(pool.selectors) == 0 }) && n.require(inAllowedPool, false)
+	for _, pool := range p.Pools {
+		for _, t := range pool.terms() {
+			// A node that a closed pool selects may still belong to an allowed pool with a stronger claim.
+			if rule.Closes(pool) && !n.require(t.negated(), true) && slices.ContainsFunc(closedNodes, t.admits) {
+				n.require(slices.Concat(t.negated(), inAllowedPool), true)
+			}
+		}
+	}
+
+	selector, tolerance := nodeaffinity.GetRequiredNodeAffinity(n.pod), taints.Tolerance{Own: pod.Spec.Tolerations, Waived: rule.AllWaivers()}
+	return n.pod, exact && !slices.ContainsFunc(closedNodes, func(node *v1.Node) bool {
+		selected, _ := selector.Match(node) // the API server has validated it
+		return selected && tolerance.Blocking(node.Spec.Taints) == nil
+	})
+}
+
+type narrowing struct {
+	pod            *v1.Pod
+	nodes, allowed present
+	// ownTerms says that the pod came with terms. The API server then lets them be added to, but not split.
+	ownTerms bool
+}
+
+func (n *narrowing) keepToItsOS() {
+	runsOn, selector := RunsOn(n.pod), nodeaffinity.GetRequiredNodeAffinity(n.pod)
+	for _, node := range n.nodes {
+		if os := node.Labels[v1.LabelOSStable]; os != "" && OSOf(node)&runsOn == 0 {
+			if selected, _ := selector.Match(node); selected {
+				n.multiply([][]v1.NodeSelectorRequirement{{{Key: v1.LabelOSStable, Operator: v1.NodeSelectorOpNotIn, Values: []string{os}}}})
+				return
+			}
+		}
+	}
+}
+
+// require adds that one of the alternatives must hold, unless that would exclude an allowed node. If they
+// cannot all be written it writes one, and anyWillDo says that this need not be one that nodes are known to have.
+func (n *narrowing) require(alternatives []term, anyWillDo bool) (written bool) {
+	alternatives = slices.DeleteFunc(slices.Clone(alternatives), n.nodes.forbid)
+	if slices.ContainsFunc(alternatives, func(t term) bool { return len(t) == 0 }) || !n.allowed.allMatch(alternatives...) {
+		return false
+	}
+	if len(alternatives) > 1 && (n.ownTerms || len(alternatives)*len(RequiredTerms(n.pod)) > maxTerms) {
+		alternatives = slices.DeleteFunc(alternatives, func(t term) bool { return !n.allowed.allMatch(t) || !anyWillDo && !n.nodes.carry(t[0].Key()) })
+		alternatives = alternatives[:min(1, len(alternatives))]
+	}
+	var expressions [][]v1.NodeSelectorRequirement
+	for _, t := range alternatives {
+		expressions = append(expressions, t.expressions())
+	}
+	n.multiply(expressions)
+	return len(alternatives) > 0
+}
+
+// multiply puts each of the alternatives after each of the pod's terms.
+func (n *narrowing) multiply(alternatives [][]v1.NodeSelectorRequirement) {
+	if len(alternatives) == 0 {
+		return
+	}
+	terms := RequiredTerms(n.pod)
+	if len(terms) == 0 {
+		terms = []v1.NodeSelectorTerm{{}}
+	}
+	var product []v1.NodeSelectorTerm
+	for _, t := range terms {
+		if n.ownTerms && len(t.MatchExpressions)+len(t.MatchFields) == 0 { // it matches no node, and must stay so
+			product = append(product, t)
+			continue
+		}
+		for _, more := range alternatives {
+			product = append(product, v1.NodeSelectorTerm{MatchExpressions: slices.Concat(t.MatchExpressions, more), MatchFields: t.MatchFields})
+		}
+	}
+	nodeAffinityOf(n.pod).RequiredDuringSchedulingIgnoredDuringExecution = &v1.NodeSelector{NodeSelectorTerms: product}
+}
+
+// Prefer gives the pod a preferred node affinity for one of its rule's pools, as far as the labels of
+// present nodes say it. It counts if the pod's scheduler cannot use the nominated node.
+func (r *Rule) Prefer(pod *v1.Pod, pool *Pool, nodesOf func(*Pool) iter.Seq[*v1.Node]) {
+	inUse := func(pool *Pool) []term {
+		return slices.DeleteFunc(pool.terms(), func(t term) bool {
+			if len(t) > 0 && !slices.ContainsFunc(t, putsKarpenterOff) {
+				for node := range nodesOf(pool) {
+					if t.admits(node) {
+						return false
+					}
+				}
+			}
+			return true
+		})
+	}
+	preferred := inUse(pool)
+	if position := slices.Index(r.Pools, pool); pool.Name == v1alpha1.PoolRegular && position >= 0 {
+		var outsideLaterPools term
+		for _, later := range r.Pools[position+1:] {
+			for _, t := range inUse(later) {
+				if opposite := t.negated(); len(opposite) == 1 && !putsKarpenterOff(opposite[0][0]) {
+					outsideLaterPools = append(outsideLaterPools, opposite[0]...)
+				}
+			}
+		}
+		if len(outsideLaterPools) > 0 {
+			preferred = []term{outsideLaterPools}
+		}
+	}
+	for _, t := range preferred {
+		terms := &nodeAffinityOf(pod).PreferredDuringSchedulingIgnoredDuringExecution
+		*terms = append(*terms, v1.PreferredSchedulingTerm{Weight: 100, Preference: v1.NodeSelectorTerm{MatchExpressions: t.expressions()}})
+	}
+}
+
+func (p *Pool) terms() (terms []term) {
+	for _, selector := range p.selectors {
+		terms = append(terms, termOf(selector))
+	}
+	return terms
+}
+
+// RequiredTerms returns those of the pod's required node affinity.
+func RequiredTerms(pod *v1.Pod) []v1.NodeSelectorTerm {
+	affinity := ptr.Deref(ptr.Deref(pod.Spec.Affinity, v1.Affinity{}).NodeAffinity, v1.NodeAffinity{})
+	return ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, v1.NodeSelector{}).NodeSelectorTerms
+}
+
+// nodeAffinityOf returns the pod's own, for editing.
+func nodeAffinityOf(pod *v1.Pod) *v1.NodeAffinity {
+	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &v1.Affinity{})
+	pod.Spec.Affinity.NodeAffinity = cmp.Or(pod.Spec.Affinity.NodeAffinity, &v1.NodeAffinity{})
+	return pod.Spec.Affinity.NodeAffinity
+}

@@ -1,0 +1,75 @@
+package podwriter
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/jsonpatch"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+)
+
+// Release removes our gate from a pod, and in the same write gives it the tolerations and the node
+// affinity that wanted has. wanted is an edited copy of the pod.
+//
+// If another writer has changed the pod's spec meanwhile, Release returns it still gated.
+func (w *Writer) Release(ctx context.Context, pod, wanted *v1.Pod, purpose string) (*v1.Pod, error) {
+	c := change{ungate: true, tolerations: wanted.Spec.Tolerations[len(pod.Spec.Tolerations):], purpose: purpose}
+	if !equality.Semantic.DeepEqual(pod.Spec.Affinity, wanted.Spec.Affinity) {
+		c.affinity = wanted.Spec.Affinity.NodeAffinity
+	}
+	return w.write(ctx, pod, func(now *v1.Pod) change {
+		if now != pod {
+			return change{}
+		}
+		return c
+	})
+}
+
+// Nominate asks the scheduler of a pod that we hold to try a node first, and to keep its room free.
+func (w *Writer) Nominate(ctx context.Context, pod *v1.Pod, node string) error {
+	_, err := send(ctx, w.client, pod, append(sameUnboundPod(pod),
+		jsonpatch.Test("/spec/schedulingGates/0/name", placement.Gate), jsonpatch.Add("/status/nominatedNodeName", node)).Bytes(), "status")
+	return err
+}
+
+// Withdraw clears the pod's nomination, if it is ours. Rescue and autoscalers pass over a pod that has one.
+func Withdraw(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) error {
+	// Caches drop managedFields, and only those tell whose it is after a change of leader.
+	stored, err := client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+	if err != nil || stored.UID != pod.UID || stored.Spec.NodeName != "" || !slices.ContainsFunc(stored.ManagedFields, ownsNomination) {
+		return ignoreNotFound(err)
+	}
+	_, err = send(ctx, client, stored, jsonpatch.Patch{
+		jsonpatch.Test("/metadata/resourceVersion", stored.ResourceVersion), jsonpatch.Remove("/status/nominatedNodeName"),
+	}.Bytes(), "status")
+	return ignoreNotFound(err)
+}
+
+func ownsNomination(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == fieldManager && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), `"f:nominatedNodeName"`)
+}
+
+// ReleaseAsItIs withdraws our nomination and removes our gate, for when no replica runs to do better.
+func ReleaseAsItIs(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) error {
+	var withdrawErr error
+	if pod.Status.NominatedNodeName != "" {
+		withdrawErr = Withdraw(ctx, client, pod)
+	}
+	_, err := send(ctx, client, pod, change{ungate: true}.patch(pod))
+	return errors.Join(withdrawErr, ignoreNotFound(err))
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,35 @@
+# The new binary checks the new configuration before Helm applies anything.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  namespace: {{ .Release.Namespace | quote }}
+  name: addon-scheduler-check
+  annotations:
+    helm.sh/hook: pre-upgrade
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+    helm.sh/hook-output-log-policy: hook-failed
+spec:
+  backoffLimit: 0
+  template:
+    metadata:
+      labels:
+        {{- include "addon-scheduler.jobPodLabels" (dict "name" "addon-scheduler-check" "root" .) | nindent 8 }}
+      annotations:
+        {{- include "addon-scheduler.configAnnotation" . | nindent 8 }}
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      {{- include "addon-scheduler.podSpec" . | nindent 6 }}
+      containers:
+        - name: check
+          {{- include "addon-scheduler.container" . | nindent 10 }}
+          args:
+            - --check-config
+            {{- include "addon-scheduler.args" . | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            {{- include "addon-scheduler.hookResources" . | nindent 12 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/addon-scheduler, readOnly: true}
+      volumes:
+        {{- include "addon-scheduler.configVolume" . | nindent 8 }}

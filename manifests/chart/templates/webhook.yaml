@@ -1,0 +1,48 @@
+{{- if eq (include "addon-scheduler.via" .) "Webhook" -}}
+{{- $routing := include "addon-scheduler.routing" . -}}
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: {{ .Release.Namespace | quote }}
+  name: addon-scheduler-webhook
+  labels:
+    {{- include "addon-scheduler.labels" . | nindent 4 }}
+spec:
+  selector:
+    {{- include "addon-scheduler.servingLabels" . | nindent 4 }}
+  ports:
+    - {name: webhook, port: {{ include "addon-scheduler.webhookPort" . }}, targetPort: webhook}
+---
+# Each replica adds its own certificate to caBundle.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "addon-scheduler.clusterMetadata" . | nindent 2 }}
+  annotations:
+    addon-scheduler.io/routing: {{ $routing }}
+webhooks:
+  - name: routing.addon-scheduler.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # Routing must never block the creation of a pod. It is called twice at most, so a replica that hangs costs two seconds.
+    failurePolicy: Ignore
+    timeoutSeconds: 1
+    # A later webhook may add a mark or a nodeName. Only a webhook that was called the first time is called again.
+    reinvocationPolicy: IfNeeded
+    matchPolicy: Equivalent
+    clientConfig:
+      service:
+        namespace: {{ .Release.Namespace | quote }}
+        name: addon-scheduler-webhook
+        port: {{ include "addon-scheduler.webhookPort" . }}
+        path: /{{ lower $routing }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    namespaceSelector: {}
+    objectSelector:
+      matchExpressions:
+        - {key: addon-scheduler.io/addon, operator: NotIn, values: ["false"]}
+    matchConditions:
+      - name: not-of-a-daemonset
+        expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false))"
+{{- end }}

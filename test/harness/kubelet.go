@@ -1,0 +1,155 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
+)
+
+// Kubelet stands in for the kubelets of one namespace. It runs each bound pod's container as a local
+// process, with the pod's arguments, files and account, and reports what its probe says.
+type Kubelet struct {
+	env       *Env
+	namespace string
+
+	mu         sync.Mutex
+	containers map[types.UID]*Container
+	allow      func(*v1.Pod) bool
+	intercept  func(pod string, w http.ResponseWriter, r *http.Request, next http.Handler)
+}
+
+// Container is a pod's process.
+type Container struct {
+	*controlplane.Process
+	Pod *v1.Pod
+
+	webhookPort string
+	ready       atomic.Bool
+	// reported is the status that the API server was last given.
+	reported string
+}
+
+// ReleasedTag is the image tag that stands for the binary of the last release.
+const ReleasedTag = ":0.1.0"
+
+// StartKubelet runs a Kubelet until the test ends.
+func (e *Env) StartKubelet(namespace string) *Kubelet {
+	k := &Kubelet{env: e, namespace: namespace, containers: map[types.UID]*Container{}}
+	var loop sync.WaitGroup
+	loop.Go(func() {
+		wait.UntilWithContext(e.Context(), func(ctx context.Context) {
+			if err := k.syncAll(ctx); err != nil && ctx.Err() == nil {
+				e.Log("kubelet:", err)
+			}
+		}, 2*interval)
+	})
+	e.Cleanup(func() {
+		loop.Wait()
+		for _, c := range k.containers {
+			if c.Kill(); e.Failed() {
+				e.Logf("%s logged:\n%s", c.Pod.Name, c.LogTail())
+			}
+		}
+	})
+	return k
+}
+
+// Allow lets only some pods start from now on, as if the others' image could not be pulled. nil allows all.
+func (k *Kubelet) Allow(allow func(*v1.Pod) bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.allow = allow
+}
+
+// Intercept stands between the API server and the containers that start from now on.
+func (k *Kubelet) Intercept(intercept func(pod string, w http.ResponseWriter, r *http.Request, next http.Handler)) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.intercept = intercept
+}
+
+// Containers returns those that match, whether they still run or not.
+func (k *Kubelet) Containers(match func(*Container) bool) []*Container {
+	k.mu.Lock()
+	all := slices.Collect(maps.Values(k.containers))
+	k.mu.Unlock()
+	return slices.DeleteFunc(all, func(c *Container) bool { return !match(c) })
+}
+
+// Ready reports whether the container runs, and passed its last probe.
+func (c *Container) Ready() bool {
+	_, exited := c.ExitCode()
+	return c.ready.Load() && !exited
+}
+
+func (k *Kubelet) syncAll(ctx context.Context) error {
+	pods, err := k.env.Client.CoreV1().Pods(k.namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
+	if err != nil {
+		return err
+	}
+	for i := range pods.Items {
+		if syncErr := k.sync(ctx, &pods.Items[i]); !apierrors.IsNotFound(syncErr) {
+			err = errors.Join(err, syncErr)
+		}
+	}
+	return err
+}
+
+// sync never restarts a container, so that one that a test has killed stays down.
+func (k *Kubelet) sync(ctx context.Context, pod *v1.Pod) (err error) {
+	pods := k.env.Client.CoreV1().Pods(k.namespace)
+	k.mu.Lock()
+	c, allowed := k.containers[pod.UID], k.allow == nil || k.allow(pod)
+	k.mu.Unlock()
+	switch {
+	case pod.DeletionTimestamp != nil:
+		if c != nil {
+			c.Terminate()
+		}
+		return pods.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
+	case c == nil && !allowed:
+		return nil
+	case c == nil:
+		if c, err = k.start(ctx, pod); err != nil {
+			return err
+		}
+		k.mu.Lock()
+		k.containers[pod.UID] = c
+		k.mu.Unlock()
+	}
+
+	phase, ready := v1.PodRunning, v1.ConditionFalse
+	code, exited := c.ExitCode()
+	if probe := pod.Spec.Containers[0].ReadinessProbe; !exited && probe != nil {
+		if _, err := c.Get(ctx, probe.HTTPGet.Path); err == nil {
+			ready = v1.ConditionTrue
+		}
+	} else if exited && pod.Spec.RestartPolicy == v1.RestartPolicyNever {
+		phase = map[bool]v1.PodPhase{true: v1.PodSucceeded, false: v1.PodFailed}[code == 0]
+	}
+	c.ready.Store(ready == v1.ConditionTrue)
+	if status := StatusPatch(phase, ready); string(status) != c.reported {
+		if _, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, status, metav1.PatchOptions{}, "status"); err == nil {
+			c.reported = string(status)
+		}
+	}
+	return err
+}
+
+// StatusPatch is a strategic merge patch that reports on a pod as a kubelet would.
+func StatusPatch(phase v1.PodPhase, ready v1.ConditionStatus) []byte {
+	return fmt.Appendf(nil, `{"status":{"phase":%q,"conditions":[{"type":"Ready","status":%q}]}}`, phase, ready)
+}

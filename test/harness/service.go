@@ -1,0 +1,85 @@
+package harness
+
+import (
+	"context"
+	"io"
+	"math/rand/v2"
+	"net"
+	"sync/atomic"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
+)
+
+// Service stands in for kube-proxy, for the webhook's Service.
+type Service struct {
+	// Port is the one to give the chart.
+	Port string
+	// Hangs makes it take connections and never answer.
+	Hangs atomic.Bool
+}
+
+// ServeWebhook forwards to a ready replica, as long as the Service selects one. It points the named Service
+// at this machine whenever the chart creates it.
+func (k *Kubelet) ServeWebhook(name string) *Service {
+	s := &Service{Port: controlplane.FreePort()}
+	listener, err := net.Listen("tcp", "127.0.0.1:"+s.Port)
+	k.env.Must(err)
+	k.env.Cleanup(func() { listener.Close() })
+
+	var selector atomic.Pointer[labels.Set]
+	services := k.env.Client.CoreV1().Services(k.namespace)
+	go wait.UntilWithContext(k.env.Context(), func(ctx context.Context) {
+		if service, err := services.Get(ctx, name, metav1.GetOptions{}); err == nil {
+			if selector.Store(new(labels.Set(service.Spec.Selector))); service.Spec.Type != v1.ServiceTypeExternalName {
+				_, _ = services.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"type":"ExternalName","externalName":"localhost"}}`), metav1.PatchOptions{}) // or in the next round
+			}
+		}
+	}, 5*interval)
+
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go s.forward(client, k.Containers(func(c *Container) bool {
+				return c.Ready() && c.webhookPort != "" && selector.Load() != nil && selector.Load().AsSelector().Matches(labels.Set(c.Pod.Labels))
+			}))
+		}
+	}()
+	return s
+}
+
+func (s *Service) forward(client net.Conn, endpoints []*Container) {
+	defer client.Close()
+	if len(endpoints) == 0 {
+		return
+	}
+	server, err := net.Dial("tcp", "127.0.0.1:"+endpoints[rand.IntN(len(endpoints))].webhookPort)
+	if err != nil {
+		return
+	}
+	go func() {
+		defer server.Close()
+		_, _ = io.Copy(server, client) // either side may hang up
+	}()
+	_, _ = io.Copy(unlessHanging{client, s}, server)
+}
+
+type unlessHanging struct {
+	io.Writer
+	service *Service
+}
+
+func (w unlessHanging) Write(data []byte) (int, error) {
+	if w.service.Hangs.Load() {
+		return len(data), nil
+	}
+	return w.Writer.Write(data)
+}

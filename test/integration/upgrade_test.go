@@ -1,0 +1,177 @@
+package integration
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
+	"github.com/addon-scheduler/addon-scheduler/test/harness"
+)
+
+func isReleased(pod *v1.Pod) bool {
+	return strings.HasSuffix(pod.Spec.Containers[0].Image, harness.ReleasedTag)
+}
+
+// onlyOldReplicas lets hooks and the last release start, but no new replica.
+func onlyOldReplicas(pod *v1.Pod) bool {
+	return isReleased(pod) || pod.Spec.RestartPolicy == v1.RestartPolicyNever
+}
+
+// installReleased returns the ordinary cluster, with the last release's chart and binary as revision 1.
+func installReleased(t *testing.T) *harness.Installation {
+	t.Helper()
+	if exec.Command("git", "-C", harness.Root(), "cat-file", "-e", "56fd104").Run() != nil {
+		t.Skip("the last release is built from the repository's history, which this copy lacks")
+	}
+	in := prepare(t, underTest())
+	chart := filepath.Join(harness.Program(t, "released"), "manifests", "chart")
+	in.AddHome()
+	in.Add(fixture.System("sys"), fixture.Regular("user"))
+	_, err := in.Helm("install", append([]string{chart}, in.Values...)...)
+	in.Must(err)
+	in.AwaitRollout()
+	return in
+}
+
+// strand leaves a pod at our gate, as the last replica would by stopping just then.
+func strand(in *harness.Installation, ns, app string) {
+	in.Helper()
+	in.Kubelet.Allow(onlyOldReplicas)
+	for _, replica := range in.Kubelet.Containers(func(c *harness.Container) bool { return c.Ready() && !isReleased(c.Pod) }) {
+		replica.Terminate()
+	}
+	in.Add(fixture.Pod(ns, app).Gate(fixture.Gate))
+}
+
+func TestGateUpgradeThatStalls(t *testing.T) {
+	in := installReleased(t)
+	ns, oldLeader := in.MarkedNamespace(), in.Leader()
+	patchPod(in.Env, release, oldLeader.Pod.Name, `{"metadata":{"annotations":{"controller.kubernetes.io/pod-deletion-cost":"1"}}}`)
+
+	t.Log("While no new replica starts, nothing is gated.")
+	in.Kubelet.Allow(onlyOldReplicas)
+	in.Upgrade("--reuse-values")
+	in.AwaitRouted(false)
+	in.Add(fixture.Pod(ns, "early"))
+	in.WantOn(ns, "early", "user")
+
+	t.Log("An old replica that is replaced can still read the ConfigMap.")
+	oldStandby := in.Standby()
+	in.Must(in.Client.CoreV1().Pods(release).Delete(t.Context(), oldStandby.Pod.Name, metav1.DeleteOptions{}))
+	in.Eventually(func() error {
+		if ready := in.Kubelet.Containers(func(c *harness.Container) bool { return c.Ready() && c != oldStandby }); len(ready) != 2 {
+			return fmt.Errorf("%d replicas are ready", len(ready))
+		}
+		return nil
+	})
+
+	t.Log("One new replica stands by behind the old leader, and releases after two minutes.")
+	var first string
+	in.Kubelet.Allow(func(pod *v1.Pod) bool {
+		first = cmp.Or(first, pod.Name)
+		return pod.Name == first
+	})
+	in.AwaitRouted(true)
+	in.Add(fixture.Pod(ns, "late"))
+	in.Consistently(harness.Settle, gates(in.Env, ns, "late", fixture.Gate))
+	in.Within(2*time.Minute+harness.Timeout, in.On(ns, "late", "user"))
+	if in.Leader() != oldLeader {
+		t.Error("the old release no longer leads")
+	}
+}
+
+func TestGateUpgradeAndBothWaysBack(t *testing.T) {
+	in := installReleased(t)
+	ns := in.MarkedNamespace()
+	upgrade := func(app string) {
+		in.Kubelet.Allow(nil)
+		in.Upgrade()
+		in.AwaitRollout()
+		in.Eventually(func() error {
+			if len(in.Admitted(fixture.Pod(ns, "probe")).Spec.SchedulingGates) == 0 {
+				return errors.New("marked pods are not gated")
+			}
+			return nil
+		})
+		in.Add(fixture.Pod(ns, app).Priority(critical))
+		in.WantOn(ns, app, "sys")
+	}
+	rollBack := func() {
+		_, err := in.Helm("rollback", "1")
+		in.Must(err)
+		in.AwaitRollout()
+	}
+
+	t.Log("Routing off first, while pods are being created.")
+	upgrade("first")
+	in.Add(fixture.Pod(ns, "burst").CPU("10m").Deployment(40))
+	in.Upgrade("--set=routing.enabled=false")
+	in.AwaitRouted(false)
+	rollBack()
+	in.WantOn(ns, "burst", times(40, "")...)
+	in.Must(gates(in.Env, ns, "")())
+
+	t.Log("Or kubectl addons release afterwards.")
+	upgrade("second")
+	strand(in, ns, "stranded")
+	rollBack()
+	in.Must(gates(in.Env, ns, "stranded", fixture.Gate)())
+	in.Must(printing(in.Env, "Released 1 pod", "release")())
+	in.WantOn(ns, "stranded", "user")
+}
+
+func TestGateFromInstallToUninstall(t *testing.T) {
+	in := install(t)
+	ns := in.MarkedNamespace()
+	in.AddNodes(fixture.System("sys"), fixture.Regular("user"))
+
+	t.Log("A bad upgrade is refused in the binary's words, and changes nothing.")
+	before := in.Deployment().Generation
+	for values, want := range map[string]string{
+		`args: {addons: [{name: a, podSelector: {}, pools: [sytem]}]}`: "args.addons[0].pools[0]: Unsupported value",
+		`extraArgs: [--no-such-flag]`:                                  "unknown flag: --no-such-flag",
+	} {
+		if _, err := in.TryUpgrade("--values=" + harness.File(t, values)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q in it", values, err, want)
+		}
+	}
+	configMap, err := in.Client.CoreV1().ConfigMaps(release).Get(t.Context(), release, metav1.GetOptions{})
+	if in.Must(err); in.Deployment().Generation != before || strings.Contains(configMap.String(), "sytem") {
+		t.Error("the upgrade was applied")
+	}
+
+	t.Log("After routing has been off and on, it still follows the replicas.")
+	in.Upgrade("--set=routing.enabled=false")
+	in.AwaitRouted(false)
+	in.Upgrade()
+	in.AwaitRollout()
+	in.AwaitRouted(true)
+	in.Add(fixture.Pod(ns, "app"))
+	in.WantOn(ns, "app", "sys")
+	strand(in, ns, "before-upgrade")
+	in.AwaitRouted(false)
+
+	t.Log("An upgrade that takes the right to patch pods away releases them.")
+	in.Upgrade("--set=args.writeTolerations=false")
+	in.WantOn(ns, "before-upgrade", "user")
+	in.Upgrade()
+
+	t.Log("So does an uninstall, and it leaves nothing behind.")
+	strand(in, ns, "before-uninstall")
+	_, err = in.Helm("uninstall")
+	in.Must(err)
+	in.WantOn(ns, "before-uninstall", "user")
+	roles, err := in.Client.RbacV1().ClusterRoleBindings().List(t.Context(), metav1.ListOptions{})
+	if in.Must(err); strings.Contains(roles.String(), release) {
+		t.Error("a ClusterRoleBinding is left")
+	}
+}
