@@ -67,6 +67,11 @@ metadata:
         - name: AddonPlacement
           args:
             addons: []
+            headroom:
+              system:
+                cpu: 10%
+                memory: 10%
+                pods: 10%
             pools: []
             trustPodLabel: true
             writeTolerations: true
@@ -242,6 +247,11 @@ spec:
             - name: AddonPlacement
               args:
                 addons: []
+                headroom:
+                  system:
+                    cpu: 10%
+                    memory: 10%
+                    pods: 10%
                 pools: []
                 trustPodLabel: true
                 writeTolerations: true

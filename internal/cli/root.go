@@ -17,7 +17,9 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/doctor"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/explain"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/plan"
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/rehome"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/release"
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/size"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
 	"github.com/addon-scheduler/addon-scheduler/internal/version"
 )
@@ -58,10 +60,10 @@ func rootCommand(o *command.Options) *cobra.Command {
 		Short:       "Know where add-ons will land before you install or taint, and why one is Pending",
 		Long: `Know where add-ons will land before you install or taint, and why one is Pending.
 
-The answers come from the real scheduler and the real plugin, run over objects in memory. Only release
-writes to the cluster, and addon-scheduler need not be installed.
+The answers come from the real scheduler and the real plugin, run over objects in memory. Only release and
+rehome --apply write to the cluster, and addon-scheduler need not be installed.
 
-Exit codes: 0 if all is well, 1 if a pod is Pending or doctor finds a problem, 2 for bad input.`,
+Exit codes: 0 if all is well, 1 if the report has something to fix, 2 for bad input.`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -71,6 +73,6 @@ Exit codes: 0 if all is well, 1 if a pod is Pending or doctor finds a problem, 2
 	root.SetErr(o.ErrOut)
 
 	o.AddFlags(root)
-	root.AddCommand(plan.NewCommand(o), explain.NewCommand(o), doctor.NewCommand(o), release.NewCommand(o))
+	root.AddCommand(plan.NewCommand(o), explain.NewCommand(o), doctor.NewCommand(o), size.NewCommand(o), rehome.NewCommand(o), release.NewCommand(o))
 	return root
 }

@@ -14,6 +14,9 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
+
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
+	"github.com/addon-scheduler/addon-scheduler/pkg/plugins/addonplacement"
 )
 
 // maxBytes is what a ConfigMap can hold.
@@ -39,6 +42,17 @@ func Load(path string) (*schedulerconfig.KubeSchedulerConfiguration, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	return cfg, nil
+}
+
+// ChartDefaults returns what the chart installs with no values. Unlike the binary's own defaults, it has headroom.
+func ChartDefaults() (*schedulerconfig.KubeSchedulerConfiguration, error) {
+	cfg, err := Load("")
+	if err != nil {
+		return nil, err
+	}
+	args := &v1alpha1.AddonPlacementArgs{Headroom: map[string]v1alpha1.Headroom{v1alpha1.PoolSystem: {CPU: "10%", Memory: "10%", Pods: "10%"}}}
+	cfg.Profiles[0].PluginConfig = append(cfg.Profiles[0].PluginConfig, schedulerconfig.PluginConfig{Name: addonplacement.Name, Args: args})
 	return cfg, nil
 }
 

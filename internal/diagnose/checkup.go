@@ -64,7 +64,7 @@ func Check(ctx context.Context, s *inventory.Inventory, now time.Time) (*Checkup
 }
 
 func (c *Checkup) summarisePools(addons words.Tally) {
-	for _, pool := range inDisplayOrder(c.cluster.Policy("")) {
+	for _, pool := range c.cluster.Policy("").InDisplayOrder() {
 		nodes := c.cluster.NodesOf(pool)
 		summary := PoolSummary{Name: pool.Name, Nodes: len(nodes), Addons: addons[pool.Name], Taints: words.Tally{}}
 		for _, node := range nodes {

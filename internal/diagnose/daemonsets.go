@@ -27,7 +27,7 @@ func (c *Checkup) findMissedPools() {
 	if len(daemonSets) == 0 && !c.source.Live() {
 		c.Notes = append(c.Notes, "The --cluster files hold no DaemonSets, so none was checked.")
 	}
-	for _, pool := range inDisplayOrder(policy) {
+	for _, pool := range policy.InDisplayOrder() {
 		nodes := slices.DeleteFunc(slices.Clone(c.cluster.NodesOf(pool)), taints.Leaving)
 		for _, set := range daemonSets {
 			tolerant := *set

@@ -130,7 +130,7 @@ func (e *Explanation) describePools(ctx context.Context) error {
 	tolerance := e.tolerance()
 	policy := e.cluster.Policy(e.candidate.Spec.SchedulerName)
 	e.Pools = [][]string{{"POOL", "NODES", "FIT", "WHAT BLOCKS THE REST"}}
-	for _, pool := range inDisplayOrder(policy) {
+	for _, pool := range policy.InDisplayOrder() {
 		nodes, fit, blocks := e.cluster.NodesOf(pool), 0, words.Tally{}
 		for _, node := range nodes {
 			if len(obstacles[node.Name]) == 0 {
@@ -173,9 +173,4 @@ func untolerated(tolerance taints.Tolerance, node *v1.Node) []v1.Taint {
 		}
 	}
 	return found
-}
-
-// inDisplayOrder puts regular just before spot, as the default rule does.
-func inDisplayOrder(policy *placement.Policy) []*placement.Pool {
-	return slices.Insert(slices.Clone(policy.Pools[1:]), len(policy.Pools)-2, policy.Pools[0])
 }

@@ -17,6 +17,7 @@ const (
 	ReasonUntolerated = "node(s) had untolerated taint(s)"
 	ReasonOtherOS     = "node(s) ran an operating system that the add-on does not ask for"
 	ReasonNoDriver    = "node(s) lacked the CSI driver of one of the add-on's volumes"
+	ReasonHeadroom    = "node(s) would be left with less than the pool's headroom"
 )
 
 // Candidate is a pod, with what has been worked out about it for one scheduling cycle. It may not
@@ -28,6 +29,8 @@ type Candidate struct {
 	// OS and Drivers are what an add-on needs of a node to really run there.
 	OS      placement.OS
 	Drivers []string
+	// Requests is set for an add-on.
+	Requests placement.Room
 	// Tolerance holds the waivers that the pod may use now.
 	Tolerance taints.Tolerance
 	// Unwritten holds the waivers that must be patched into the pod before it may use them.

@@ -18,6 +18,8 @@ type Choice struct {
 	Position placement.Position
 	// PassedOver says why each position before it did not do.
 	PassedOver []string
+	// KeepsHeadroom says that the pod may take only a node that it leaves its headroom.
+	KeepsHeadroom bool
 	// WriteFirst, if set, is what the pod must be given before the pool at Position can be tried.
 	WriteFirst []v1.Toleration
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
@@ -59,4 +60,12 @@ func (c *class) SoftTaints(pod *Candidate) int64 { return pod.Tolerance.CountSof
 // Position returns the nodes' place in a rule's order.
 func (c *class) Position(rule *placement.Rule) placement.Position {
 	return rule.PositionOf(c.pool, c.leaving)
+}
+
+// KeepsHeadroom reports whether one of the nodes would still have its headroom with the pod on it.
+func (c *class) KeepsHeadroom(pod *Candidate, node fwk.NodeInfo) bool {
+	total, used := node.GetAllocatable(), node.GetRequested()
+	return c.pool.Headroom.KeptBy(pod.Requests,
+		placement.Room{MilliCPU: total.GetMilliCPU(), Memory: total.GetMemory(), Pods: int64(total.GetAllowedPodNumber())},
+		placement.Room{MilliCPU: used.GetMilliCPU(), Memory: used.GetMemory(), Pods: int64(len(node.GetPods()))})
 }

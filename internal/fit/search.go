@@ -3,86 +3,74 @@ package fit
 import (
 	"context"
 	"math"
-	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/needs"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
-// Finder searches the pools. Scores cannot stand in for it: from 100 nodes up the scheduler scores a
-// sample, which misses a small pool.
-type Finder struct {
-	index     *Index
-	needs     *needs.Checker
-	framework framework.Framework
-	features  feature.Features
-	// others is read on first use, because a profile's plugin lists exist only after its plugins do.
-	others func() *otherPlugins
+// search is what the passes over one pod's pools share.
+type search struct {
+	*Finder
+	trial *trial
+	pod   *Candidate
+	nodes []fwk.NodeInfo
+	// controller is set for a replica that prefers to be apart, which needs enough nodes to have a choice.
+	controller *metav1.OwnerReference
+	enough     int
 }
 
-// NewFinder returns a Finder that tries nodes with the framework's Filters.
-func NewFinder(index *Index, needs *needs.Checker, f framework.Framework, features feature.Features) *Finder {
-	return &Finder{index: index, needs: needs, framework: f, features: features, others: sync.OnceValue(func() *otherPlugins { return readOtherPlugins(f) })}
-}
-
-// Choose searches for an add-on, from PreFilter of its live cycle. The index must be in step with nodes.
-// Leaving nodes come last, so they need no search of their own.
-//
-// A plugin's error ends the search: taken for a no, it would send the pod to a later pool for good.
-func (f *Finder) Choose(ctx context.Context, live fwk.CycleState, pod *Candidate, nodes []fwk.NodeInfo) (Choice, error) {
-	choice := Choice{Position: Anywhere}
-	trial, err := f.newTrial(ctx, live, pod.Pod)
-	if trial == nil {
-		return choice, err
-	}
-	var controller *metav1.OwnerReference
-	enough := 1
-	if prefersSpreading(pod.Pod) {
-		if controller = metav1.GetControllerOfNoCopy(pod.Pod); controller != nil {
-			enough = 2
-		}
-	}
-
+// run tries the positions in order. Leaving nodes come last, so they need no search of their own. final is
+// false if headroom was in the way and no later pool made up for it.
+func (s *search) run(ctx context.Context, keepHeadroom bool) (choice Choice, final bool, err error) {
+	rule := s.pod.Rule
+	choice = Choice{Position: Anywhere}
 	// If every pool that fits is crowded, the pod joins the fewest replicas.
-	fewest := math.MaxInt
-	for position := range pod.Rule.Unlisted() + 1 {
-		if choice.WriteFirst = f.unwrittenAt(position, pod); len(choice.WriteFirst) > 0 {
+	fewest, firstSpared := math.MaxInt, Anywhere
+	for position := range rule.Unlisted() + 1 {
+		if firstSpared != Anywhere && (position == rule.Unlisted() || rule.Pools[position].Name == v1alpha1.PoolSpot) {
+			choice.PassedOver = append(choice.PassedOver, "not used to keep headroom free")
+			continue
+		}
+		if choice.WriteFirst = s.unwrittenAt(position); len(choice.WriteFirst) > 0 {
 			choice.Position = position
-			return choice, nil
+			return choice, true, nil
 		}
-		fitting, whyNot, err := f.fittingNodes(ctx, trial, pod, nodes, position, enough)
+		keep := keepHeadroom && position < rule.Unlisted()
+		found, err := s.fittingNodes(ctx, position, keep)
 		if err != nil {
-			return choice, err
+			return choice, true, err
 		}
-		if len(fitting) > 0 {
-			replicas := countPodsOf(controller, fitting[0])
-			if len(fitting) > 1 || replicas == 0 {
-				choice.Position = position
-				return choice, nil
+		if len(found.nodes) > 0 {
+			replicas := countPodsOf(s.controller, found.nodes[0])
+			if len(found.nodes) > 1 || replicas == 0 {
+				choice.Position, choice.KeepsHeadroom = position, keep
+				return choice, true, nil
 			}
-			if whyNot = "its only fitting node already runs a replica"; replicas <= fewest {
-				choice.Position, fewest = position, replicas
+			if found.whyNot = "its only fitting node already runs a replica"; replicas <= fewest {
+				choice.Position, choice.KeepsHeadroom, fewest = position, keep, replicas
 			}
 		}
-		choice.PassedOver = append(choice.PassedOver, whyNot)
+		if found.spared && firstSpared == Anywhere {
+			firstSpared = position
+		}
+		choice.PassedOver = append(choice.PassedOver, found.whyNot)
 	}
-	return choice, nil
+	return choice, firstSpared == Anywhere || choice.Position > firstSpared, nil
 }
 
 // unwrittenAt returns the tolerations that the nodes at a position need, and the pod has yet to be given.
-func (f *Finder) unwrittenAt(position placement.Position, pod *Candidate) (needed []v1.Toleration) {
+func (s *search) unwrittenAt(position placement.Position) (needed []v1.Toleration) {
+	pod := s.pod
 	if pod.Unwritten == nil || position >= pod.Rule.Unlisted() {
 		return nil
 	}
 	tolerance := taints.Tolerance{Own: pod.Tolerance.Own, Waived: pod.Unwritten}
-	for _, member := range f.index.pools[pod.Rule.Pools[position].Index].members {
+	for _, member := range s.index.pools[pod.Rule.Pools[position].Index].members {
 		// A node that stays closed must not become a domain of a spread.
 		if member.OS&pod.OS != 0 && tolerance.Blocking(member.hard) == nil {
 			needed = tolerance.AppendUnwritten(needed, member.hard)
@@ -91,45 +79,59 @@ func (f *Finder) unwrittenAt(position placement.Position, pod *Candidate) (neede
 	return needed
 }
 
-// fittingNodes returns nodes at a position that the pod fits, stopping at enough, or why there is none.
-func (f *Finder) fittingNodes(ctx context.Context, trial *trial, pod *Candidate, nodes []fwk.NodeInfo, position placement.Position, enough int) (fitting []fwk.NodeInfo, whyNot string, err error) {
-	if len(trial.extenders) > 0 {
+// fitting is the nodes at one position that the pod fits, or why there is none.
+type fitting struct {
+	nodes  []fwk.NodeInfo
+	whyNot string
+	// spared says that some node was left out only for its headroom.
+	spared bool
+}
+
+func (s *search) fittingNodes(ctx context.Context, position placement.Position, keepHeadroom bool) (found fitting, err error) {
+	enough := s.enough
+	if len(s.trial.extenders) > 0 {
 		enough = extenderSample
 	}
 	var obstacles obstacles
-	for _, pool := range f.index.policy.Pools {
-		if pod.Rule.PositionOf(pool, false) != position {
+	for _, pool := range s.index.policy.Pools {
+		if s.pod.Rule.PositionOf(pool, false) != position {
 			continue
 		}
-		for _, member := range f.index.pools[pool.Index].members {
-			if len(fitting) == enough {
+		for _, member := range s.index.pools[pool.Index].members {
+			if len(found.nodes) == enough {
 				break
 			}
-			switch obstacle, err := f.obstacle(ctx, trial, pod, member, nodes[member.Slot]); {
+			switch obstacle, err := s.obstacle(ctx, member); {
 			case err != nil:
-				return nil, "", err
+				return found, err
 			case obstacle != "":
 				obstacles.add(obstacle)
+			case keepHeadroom && !member.KeepsHeadroom(s.pod, s.nodes[member.Slot]):
+				obstacles.add(ReasonHeadroom)
+				found.spared = true
 			default:
-				fitting = append(fitting, nodes[member.Slot])
+				found.nodes = append(found.nodes, s.nodes[member.Slot])
 			}
 		}
 	}
-	if len(fitting) == 0 {
-		return nil, obstacles.String(), nil
+	if len(found.nodes) == 0 {
+		found.whyNot = obstacles.String()
+		return found, nil
 	}
-	fitting, err = trial.askExtenders(fitting)
-	return fitting, "an extender rejected its nodes", err
+	found.whyNot = "an extender rejected its nodes"
+	found.nodes, err = s.trial.askExtenders(found.nodes)
+	return found, err
 }
 
-func (f *Finder) obstacle(ctx context.Context, trial *trial, pod *Candidate, member Entry, node fwk.NodeInfo) (string, error) {
-	switch {
-	case member.Blocks(pod):
+func (s *search) obstacle(ctx context.Context, member Entry) (string, error) {
+	switch node := s.nodes[member.Slot]; {
+	case member.Blocks(s.pod):
 		return ReasonUntolerated, nil
-	case member.OS&pod.OS == 0:
+	case member.OS&s.pod.OS == 0:
 		return ReasonOtherOS, nil
-	case len(pod.Drivers) > 0 && f.needs.MissingDriver(pod.Drivers, node.Node().Name) != "":
+	case len(s.pod.Drivers) > 0 && s.needs.MissingDriver(s.pod.Drivers, node.Node().Name) != "":
 		return ReasonNoDriver, nil
+	default:
+		return s.trial.obstacle(ctx, node)
 	}
-	return trial.obstacle(ctx, node)
 }

@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -41,16 +40,15 @@ func IsTrial(state fwk.CycleState) bool {
 }
 
 // newTrial returns no trial if some PreFilter turns the pod down, as it will in the live cycle too.
-func (f *Finder) newTrial(ctx context.Context, live fwk.CycleState, pod *v1.Pod) (*trial, error) {
-	others := f.others()
-	requests := resource.PodRequests(pod, resource.PodResourcesOptions{SkipPodLevelResources: !f.features.EnablePodLevelResources})
+func (f *Finder) newTrial(ctx context.Context, live fwk.CycleState, candidate *Candidate) (*trial, error) {
+	others, pod := f.others(), candidate.Pod
 	t := &trial{
 		framework:  f.framework,
 		state:      trialState{framework.NewCycleState()},
 		pod:        pod,
 		checksRoom: others.checksRoom,
-		cpu:        requests.Cpu().MilliValue(),
-		memory:     requests.Memory().Value(),
+		cpu:        candidate.Requests.MilliCPU,
+		memory:     candidate.Requests.Memory,
 	}
 	for _, extender := range f.framework.Extenders() {
 		if extender.IsFilter() && extender.IsInterested(pod) {

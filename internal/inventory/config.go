@@ -16,7 +16,12 @@ import (
 const configAnnotation = "addon-scheduler.io/config"
 
 func (s *Inventory) loadConfig() (err error) {
-	if s.Config, err = config.Load(s.request.ConfigFile); err != nil {
+	if s.request.ConfigFile == "" {
+		s.Config, err = config.ChartDefaults()
+	} else {
+		s.Config, err = config.Load(s.request.ConfigFile)
+	}
+	if err != nil {
 		return err
 	}
 	s.ConfigOrigin = cmp.Or(s.request.ConfigFile, "the defaults")

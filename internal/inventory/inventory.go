@@ -25,6 +25,8 @@ type Inventory struct {
 	Config *schedulerconfig.KubeSchedulerConfiguration
 	// ConfigOrigin says where Config came from.
 	ConfigOrigin string
+	// Forbidden is the resources that the account may not list.
+	Forbidden []string
 	// Policies are those of the profiles that enable the plugin. There is at least one.
 	Policies []*placement.Policy
 
@@ -34,6 +36,9 @@ type Inventory struct {
 	deployment *appsv1.Deployment
 	configMap  *v1.ConfigMap
 }
+
+// Deployment returns addon-scheduler's, or nil.
+func (s *Inventory) Deployment() *appsv1.Deployment { return s.deployment }
 
 // Live reports whether the cluster was read from its API server.
 func (s *Inventory) Live() bool { return s.request.Client != nil }

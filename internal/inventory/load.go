@@ -97,19 +97,38 @@ func (s *Inventory) list(ctx context.Context, queries ...objects.Query) (err err
 		if s.availability[query.Resource], err = s.List(ctx, query, s.request.Progress); err != nil {
 			return err
 		}
+		if s.availability[query.Resource] == objects.Forbidden {
+			s.Forbidden = append(s.Forbidden, query.Resource)
+		}
 	}
 	return nil
 }
 
 // ListForCheckup reads what only a checkup needs.
 func (s *Inventory) ListForCheckup(ctx context.Context) error {
-	if s.request.Client == nil {
+	if !s.Live() {
 		return nil
 	}
+	return s.list(ctx, s.leaseQuery(), objects.Query{Client: s.request.Client.AppsV1().RESTClient(), Resource: "daemonsets", Without: "DaemonSets are not checked"})
+}
+
+// ListForMoves reads what moving pods takes: the workloads, their budgets, whether we run, and the named
+// ConfigMap beside our Lease.
+func (s *Inventory) ListForMoves(ctx context.Context, configMap string) error {
+	if !s.Live() {
+		return nil
+	}
+	if err := s.ListWorkloads(ctx); err != nil {
+		return err
+	}
+	return s.list(ctx, s.leaseQuery(),
+		objects.Query{Client: s.request.Client.PolicyV1().RESTClient(), Resource: "poddisruptionbudgets", Without: "disruption budgets are not checked"},
+		objects.Query{Client: s.request.Client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: s.Config.LeaderElection.ResourceNamespace,
+			Selector: "metadata.name=" + configMap, Without: "moves that failed before are unknown"})
+}
+
+func (s *Inventory) leaseQuery() objects.Query {
 	lease := s.Config.LeaderElection
-	return s.list(ctx,
-		objects.Query{Client: s.request.Client.AppsV1().RESTClient(), Resource: "daemonsets", Without: "DaemonSets are not checked"},
-		objects.Query{Client: s.request.Client.CoordinationV1().RESTClient(), Resource: "leases", Namespace: lease.ResourceNamespace,
-			Selector: "metadata.name=" + lease.ResourceName, Without: "whether the scheduler leads is unknown"},
-	)
+	return objects.Query{Client: s.request.Client.CoordinationV1().RESTClient(), Resource: "leases", Namespace: lease.ResourceNamespace,
+		Selector: "metadata.name=" + lease.ResourceName, Without: "whether the scheduler leads is unknown"}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
@@ -109,7 +110,7 @@ func (s *Inventory) RoutingStatus() Status {
 	if ready == 0 {
 		return Status{State: "paused", Detail: "no replica that can serve routed pods is ready, so new pods go straight to the default scheduler", Problem: true}
 	}
-	return Status{State: "active", Detail: fmt.Sprintf("%s ready; the %s routes %s", words.Count(ready, "replica"), via, DescribeRouting(routing))}
+	return Status{State: stateActive, Detail: fmt.Sprintf("%s ready; the %s routes %s", words.Count(ready, "replica"), via, DescribeRouting(routing))}
 }
 
 // readyReplicas counts as admission does. During an upgrade, the ready ones may not know gates.
@@ -129,4 +130,16 @@ func (s *Inventory) readyReplicas(routing placement.Routing) (ready int) {
 		return int(s.deployment.Status.ReadyReplicas)
 	}
 	return ready
+}
+
+// Idle returns why addon-scheduler is known to place no new pod now, or "". routed asks about a routed pod, and
+// not a named one.
+func (s *Inventory) Idle(now time.Time, routed bool) string {
+	if status := s.SchedulerStatus(now); status.State != StateLeading && status.State != stateUnknown {
+		return "addon-scheduler is not running: " + status.Detail
+	}
+	if status := s.RoutingStatus(); routed && status.State != stateActive && status.State != stateUnknown {
+		return "routing is " + status.State + ": " + status.Detail
+	}
+	return ""
 }

@@ -17,6 +17,7 @@ const (
 
 	// StateLeading is the State of a scheduler that works.
 	StateLeading = "leading"
+	stateActive  = "active"
 	stateUnknown = "unknown"
 )
 

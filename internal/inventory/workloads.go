@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
@@ -18,12 +19,8 @@ import (
 
 // Workload returns the named object.
 func (s *Inventory) Workload(ctx context.Context, ref workload.Ref) (metav1.Object, error) {
-	if kind, _ := workload.KindCalled(ref.Kind); s.request.Client != nil {
-		object, err := s.clientOf(kind).Get().Namespace(ref.Namespace).Resource(kind.Resource).Name(ref.Name).Do(ctx).Get()
-		if err != nil {
-			return nil, err
-		}
-		return object.(metav1.Object), nil
+	if s.Live() {
+		return GetWorkload(ctx, s.request.Client, ref)
 	}
 	for _, object := range s.Items() {
 		if found, _ := workload.RefTo(object); found == ref {
@@ -33,14 +30,24 @@ func (s *Inventory) Workload(ctx context.Context, ref workload.Ref) (metav1.Obje
 	return nil, fmt.Errorf("the --cluster files hold no %s in namespace %s", ref, ref.Namespace)
 }
 
-func (s *Inventory) clientOf(kind workload.Kind) rest.Interface {
+// GetWorkload reads one from a live cluster.
+func GetWorkload(ctx context.Context, client kubernetes.Interface, ref workload.Ref) (metav1.Object, error) {
+	kind, _ := workload.KindCalled(ref.Kind)
+	object, err := clientOf(client, kind).Get().Namespace(ref.Namespace).Resource(kind.Resource).Name(ref.Name).Do(ctx).Get()
+	if err != nil {
+		return nil, err
+	}
+	return object.(metav1.Object), nil
+}
+
+func clientOf(client kubernetes.Interface, kind workload.Kind) rest.Interface {
 	switch kind.APIVersion {
 	case appsv1.SchemeGroupVersion.String():
-		return s.request.Client.AppsV1().RESTClient()
+		return client.AppsV1().RESTClient()
 	case batchv1.SchemeGroupVersion.String():
-		return s.request.Client.BatchV1().RESTClient()
+		return client.BatchV1().RESTClient()
 	}
-	return s.request.Client.CoreV1().RESTClient()
+	return client.CoreV1().RESTClient()
 }
 
 // RunningPods counts each workload's.
@@ -58,8 +65,8 @@ func (s *Inventory) RunningPods() map[workload.Ref]int {
 func (s *Inventory) ListWorkloads(ctx context.Context) error {
 	for _, kind := range workload.Kinds {
 		if s.Live() && kind.Name != "Pod" {
-			query := objects.Query{Client: s.clientOf(kind), Resource: kind.Resource, Fallback: s.request.Namespace, Without: "what replaces their pods is a guess"}
-			if _, err := s.List(ctx, query, s.request.Progress); err != nil {
+			query := objects.Query{Client: clientOf(s.request.Client, kind), Resource: kind.Resource, Fallback: s.request.Namespace, Without: "what replaces their pods is a guess"}
+			if err := s.list(ctx, query); err != nil {
 				return err
 			}
 		}
@@ -88,4 +95,17 @@ func (w Workloads) OwnerOf(pod *v1.Pod) metav1.Object {
 		return nil
 	}
 	return cmp.Or(w[workload.Ref{Namespace: pod.Namespace, Kind: owner.Kind, Name: owner.Name}], w[workload.Of(pod)])
+}
+
+// Replacement returns the pod that would be created in place of one, before admission. If its owner was not
+// read, it is a guess.
+func (s *Inventory) Replacement(pod *v1.Pod, all Workloads) (next *v1.Pod, guessed bool) {
+	if owner := all.OwnerOf(pod); owner != nil {
+		return workload.Replacement(pod, owner), false
+	}
+	var ours []v1.Toleration
+	for _, policy := range s.Policies {
+		ours = append(ours, policy.Tolerations()...)
+	}
+	return workload.GuessedReplacement(pod, ours), true
 }

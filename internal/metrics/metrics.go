@@ -33,6 +33,16 @@ var (
 		Help: "Add-ons that are Unschedulable under any scheduler, by rule. Only the leader counts them.",
 	}, []string{"rule"})
 
+	Running = metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Namespace: namespace, Name: "running_addons", StabilityLevel: metrics.ALPHA,
+		Help: "Add-ons that have a node, by rule and pool. Only the leader counts them.",
+	}, []string{"rule", "pool"})
+
+	Away = metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Namespace: namespace, Name: "away_addons", StabilityLevel: metrics.ALPHA,
+		Help: "Those of running_addons that are outside their rule's first pool, less Jobs' pods and those that select other nodes or opt out of rehome.",
+	}, []string{"rule"})
+
 	Writes = metrics.NewCounterVec(&metrics.CounterOpts{
 		Namespace: namespace, Name: "toleration_writes_total", StabilityLevel: metrics.ALPHA,
 		Help: "Attempts to add tolerations to a pod, by result: written, refused, failed or abandoned.",
@@ -57,7 +67,7 @@ var (
 )
 
 var register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(Placements, Pending, Writes, RescueDuration, GatedDuration, LongestGated)
+	legacyregistry.MustRegister(Placements, Pending, Running, Away, Writes, RescueDuration, GatedDuration, LongestGated)
 })
 
 // Register starts the policy's series at zero, so that increase() sees the first event of each.
@@ -68,8 +78,10 @@ func Register(policy *placement.Policy) {
 	}
 	for _, rule := range policy.Rules {
 		Pending.WithLabelValues(rule.Name)
+		Away.WithLabelValues(rule.Name)
 		for _, pool := range policy.Pools {
 			Placements.WithLabelValues(rule.Name, pool.Name)
+			Running.WithLabelValues(rule.Name, pool.Name)
 		}
 	}
 }

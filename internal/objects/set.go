@@ -9,6 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 )
 
 // Object is any typed Kubernetes object. One of a kind that is not built in is a
@@ -60,7 +62,9 @@ func trim(object Object) {
 	if !ok {
 		return
 	}
-	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return key != v1.MirrorPodAnnotationKey })
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
+		return key != v1.MirrorPodAnnotationKey && !slices.Contains(placement.StayingAnnotations, key)
+	})
 	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i, c := range containers {
 			containers[i] = v1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy, RestartPolicyRules: c.RestartPolicyRules}

@@ -59,6 +59,21 @@ func decodeValue(raw json.RawMessage, into reflect.Value, path *field.Path) fiel
 		if json.Unmarshal(raw, into.Addr().Interface()) != nil {
 			return mustBe("a duration with a unit, such as 90s or 2m")
 		}
+	case into.Type() == reflect.TypeFor[v1alpha1.Amount]():
+		if json.Unmarshal(raw, into.Addr().Interface()) != nil {
+			return mustBe("a quantity such as 500m, or a percentage such as 10%")
+		}
+	case into.Kind() == reflect.Map && into.Type().Elem().Kind() == reflect.Struct:
+		var members map[string]json.RawMessage
+		if json.Unmarshal(raw, &members) != nil {
+			return mustBe("a map by name")
+		}
+		into.Set(reflect.MakeMap(into.Type()))
+		for _, name := range slices.Sorted(maps.Keys(members)) {
+			member := reflect.New(into.Type().Elem()).Elem()
+			errs = append(errs, decodeValue(members[name], member, path.Child(name))...)
+			into.SetMapIndex(reflect.ValueOf(name), member)
+		}
 	case isLeaf:
 		if json.Unmarshal(raw, into.Addr().Interface()) != nil {
 			return mustBe(form)

@@ -49,6 +49,9 @@ func Compile(obj runtime.Object, path *field.Path) (*Policy, field.ErrorList) {
 	for _, pool := range args.Pools {
 		p.Pools = append(p.Pools, compilePool(pool, len(p.Pools)))
 	}
+	for name, headroom := range args.Headroom {
+		p.poolNamed(name).Headroom = compileHeadroom(headroom)
+	}
 	p.orderClaims(configured)
 	for _, rule := range args.Addons {
 		p.Rules = append(p.Rules, p.compileRule(rule))
@@ -110,4 +113,9 @@ func (p *Policy) Tolerations() (all []v1.Toleration) {
 		all = append(all, pool.tolerations...)
 	}
 	return all
+}
+
+// InDisplayOrder returns the pools with regular just before spot, as the default rule does.
+func (p *Policy) InDisplayOrder() []*Pool {
+	return slices.Insert(slices.Clone(p.Pools[1:]), len(p.Pools)-2, p.Pools[0])
 }

@@ -16,7 +16,8 @@ import (
 type Pool struct {
 	Name string
 	// Index is the pool's position in Policy.Pools.
-	Index int
+	Index    int
+	Headroom Headroom
 
 	selectors []labels.Selector
 	// tolerations has one entry for each effect. PodTolerationRestriction refuses to add a

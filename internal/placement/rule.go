@@ -13,6 +13,8 @@ import (
 // Rule says where a group of add-ons goes.
 type Rule struct {
 	Name string
+	// Policy is the one that the rule is part of.
+	Policy *Policy
 	// Pools is the order of preference, and never empty.
 	Pools []*Pool
 	// Tainted is those of Pools that have hard taints. They open one after another.
@@ -37,6 +39,7 @@ const Never Position = -1
 func (p *Policy) compileRule(rule v1alpha1.Rule) *Rule {
 	r := &Rule{
 		Name:              rule.Name,
+		Policy:            p,
 		Strict:            rule.Order == v1alpha1.OrderStrict,
 		FallbackDelay:     rule.FallbackDelay.Duration,
 		namespaces:        rule.Namespaces,

@@ -12,6 +12,7 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
 // Request is the changes to assume.
@@ -38,9 +39,8 @@ type Plan struct {
 	Warnings       []string `json:"warnings,omitempty"`
 	Notes          []string `json:"notes,omitempty"`
 
-	source          *inventory.Inventory
-	replaced        workloads
-	poolTolerations []v1.Toleration
+	source   *inventory.Inventory
+	replaced workloads
 	// EvictsReplaced is set if a taint evicts a running pod that the files replace.
 	EvictsReplaced bool `json:"-"`
 	// PendingAfterMarks counts the pods that MarkNamespaces would not help.
@@ -102,9 +102,6 @@ func Make(ctx context.Context, source *inventory.Inventory, request Request) (*P
 		}
 	}
 	p := &Plan{Pods: []*Pod{}, source: source, replaced: workloads{}, progress: request.Progress}
-	for _, policy := range source.Policies {
-		p.poolTolerations = append(p.poolTolerations, policy.Tolerations()...)
-	}
 	p.Warnings = request.Manifests.Notes
 	displaced, err := p.applyTaints(request.Taints)
 	if err != nil {
@@ -133,4 +130,30 @@ func Make(ctx context.Context, source *inventory.Inventory, request Request) (*P
 		return nil, err
 	}
 	return p, nil
+}
+
+// Additions is what the manifests of a request would bring to the cluster.
+type Additions struct {
+	// Pods have passed admission.
+	Pods []*v1.Pod
+	// Replaces reports whether a pod that exists belongs to a workload of the manifests.
+	Replaces        func(*v1.Pod) bool
+	Warnings, Notes []string
+}
+
+// Apply applies a request's manifests and marks to the inventory, and places nothing.
+func Apply(source *inventory.Inventory, request Request) (Additions, error) {
+	p := &Plan{source: source, replaced: workloads{}, Warnings: request.Manifests.Notes}
+	if err := p.addManifests(request.Manifests); err != nil {
+		return Additions{}, err
+	}
+	p.admit()
+	for _, name := range request.Marks {
+		p.labelNamespace(name, labels.Set{v1alpha1.AddonLabel: "true"})
+	}
+	added := Additions{Replaces: p.replaced.hold, Warnings: p.Warnings, Notes: p.Notes}
+	for _, planned := range p.Pods {
+		added.Pods = append(added.Pods, planned.pod)
+	}
+	return added, nil
 }

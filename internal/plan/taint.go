@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
@@ -54,22 +53,15 @@ func (p *Plan) addDisplaced(added map[string][]v1.Taint) {
 				p.Warnings = words.AppendNew(p.Warnings, fmt.Sprintf("The taint evicts running pods of %s/%s. The table has only those that -f puts in their place.", pod.Namespace, ref))
 			}
 		case evicted || ref.Kind != "Pod" && tolerance.Blocking(added[pod.Spec.NodeName]) != nil:
-			planned := newPod(ref, p.replacement(pod, owners.OwnerOf(pod)))
+			next, guessed := p.source.Replacement(pod, owners)
+			if guessed && len(next.Spec.Tolerations) < len(pod.Spec.Tolerations) {
+				p.Notes = words.AppendNew(p.Notes, "Some pods' owners were not read, so their pools' tolerations are taken to be ours, and not their templates'.")
+			}
+			planned := newPod(ref, next)
 			planned.running, planned.RunningOn, planned.Evicted = pod, pod.Spec.NodeName, evicted
 			p.Pods = append(p.Pods, planned)
 		}
 	}
-}
-
-func (p *Plan) replacement(pod *v1.Pod, owner metav1.Object) *v1.Pod {
-	if owner != nil {
-		return workload.Replacement(pod, owner)
-	}
-	next := workload.GuessedReplacement(pod, p.poolTolerations)
-	if len(next.Spec.Tolerations) < len(pod.Spec.Tolerations) {
-		p.Notes = words.AppendNew(p.Notes, "Some pods' owners were not read, so their pools' tolerations are taken to be ours, and not their templates'.")
-	}
-	return next
 }
 
 // evicts follows the taint-eviction controller, for which the first matching toleration decides.

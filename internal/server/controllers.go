@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/controller/drift"
 	"github.com/addon-scheduler/addon-scheduler/internal/controller/gate"
 	"github.com/addon-scheduler/addon-scheduler/internal/controller/rescue"
 	"github.com/addon-scheduler/addon-scheduler/internal/forecast"
@@ -53,6 +54,7 @@ func (s *server) attach(ctx context.Context, completed *schedulerappconfig.Compl
 	if err := errors.Join(gateErr, rescueErr); err != nil {
 		return err
 	}
+	census := &drift.Census{Profiles: ours, Pods: factory.Core().V1().Pods().Lister(), Namespaces: factory.Core().V1().Namespaces().Lister(), Nodes: nodes}
 	synced := func() bool {
 		core := factory.Core().V1()
 		return core.Pods().Informer().HasSynced() && core.Nodes().Informer().HasSynced() && core.Namespaces().Informer().HasSynced()
@@ -66,6 +68,7 @@ func (s *server) attach(ctx context.Context, completed *schedulerappconfig.Compl
 		select {
 		case <-ctx.Done():
 		case <-live.Leading():
+			go census.Run(ctx)
 			rescuer.Run(ctx)
 		}
 	}()

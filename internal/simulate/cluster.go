@@ -7,14 +7,12 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
-	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -45,6 +43,7 @@ type Cluster struct {
 	architectures sets.Set[string]
 	// occupants holds the copy of each pod that is in the scheduler's cache.
 	occupants map[*v1.Pod]*v1.Pod
+	occupied  int
 }
 
 // NewCluster returns a Cluster with the set's nodes and bound pods, less those that leave out names.
@@ -107,14 +106,6 @@ func Running(pod *v1.Pod) bool {
 	return pod.Spec.NodeName != "" && !podutil.IsPodTerminal(pod)
 }
 
-func (c *Cluster) occupy(ctx context.Context, pod *v1.Pod, node string) error {
-	bound := *pod
-	// The cache goes by UID, which files need not have.
-	bound.UID, bound.Spec.NodeName = types.UID(strconv.Itoa(len(c.occupants))), node
-	c.occupants[pod] = &bound
-	return c.scheduler.Cache.AddPod(klog.FromContext(ctx), &bound)
-}
-
 // Node returns the named node, or nil.
 func (c *Cluster) Node(name string) *v1.Node { return c.byName[name] }
 
@@ -138,6 +129,9 @@ func (c *Cluster) NodesOf(pool *placement.Pool) []*v1.Node { return c.byPool[poo
 func (c *Cluster) Ours(schedulerName string) bool {
 	return c.profiles.Has(schedulerName)
 }
+
+// OurName returns that of the first profile with the plugin.
+func (c *Cluster) OurName() string { return c.profiles[0].Name }
 
 // SchedulerNames returns the names of all profiles, the default scheduler's among them.
 func (c *Cluster) SchedulerNames() []string { return slices.Sorted(maps.Keys(c.scheduler.Profiles)) }

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 	"github.com/addon-scheduler/addon-scheduler/internal/forecast"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 )
@@ -29,6 +29,8 @@ type Outcome struct {
 	Node   string
 	Reason string
 	Way    Way
+	// Choice is set if our profile placed the pod.
+	Choice fit.Choice
 }
 
 // TryUnaided returns where the default scheduler alone would put the pod. It changes nothing.
@@ -88,22 +90,6 @@ func allOpen(rule *placement.Rule) (open int) {
 	return open
 }
 
-// Occupy gives the pod its room on the outcome's node, if it has one.
-func (c *Cluster) Occupy(ctx context.Context, pod *v1.Pod, outcome Outcome) error {
-	if outcome.Node == "" {
-		return nil
-	}
-	return c.occupy(ctx, pod, outcome.Node)
-}
-
-// Vacate frees the room of a pod that was running when the Cluster was made.
-func (c *Cluster) Vacate(ctx context.Context, pod *v1.Pod) error {
-	if c.occupants[pod] == nil {
-		return nil
-	}
-	return c.scheduler.Cache.RemovePod(klog.FromContext(ctx), c.occupants[pod])
-}
-
 func (c *Cluster) decide(ctx context.Context, profile string, pod *v1.Pod, way Way, open int) (Outcome, error) {
 	switch gates := placement.WithoutGate(pod); {
 	case len(gates) > 0:
@@ -118,7 +104,7 @@ func (c *Cluster) decide(ctx context.Context, profile string, pod *v1.Pod, way W
 	if answer.Node == nil {
 		return Outcome{Reason: answer.Reason, Way: way}, err
 	}
-	return Outcome{Node: answer.Node.Name, Way: way}, err
+	return Outcome{Node: answer.Node.Name, Way: way, Choice: answer.Choice}, err
 }
 
 func (c *Cluster) framework(profile string) framework.Framework {

@@ -92,3 +92,9 @@ func podsAtOnce(job batchv1.JobSpec, suspended *bool) *int32 {
 	parallelism := ptr.Deref(job.Parallelism, 1)
 	return new(min(parallelism, ptr.Deref(job.Completions, parallelism)))
 }
+
+// TemplateLabels returns the labels that a workload gives its pods.
+func TemplateLabels(object metav1.Object) map[string]string {
+	_, blueprint, _ := describe(object)
+	return blueprint.template.Labels
+}

@@ -12,6 +12,9 @@ args:
   addons: []
   trustPodLabel: true
   writeTolerations: true
+  # What add-ons leave free on each node of a pool, for the provider's own pods. null turns it off.
+  headroom:
+    system: {cpu: 10%, memory: 10%, pods: 10%}
 
 rescue:
   # Add tolerations to add-ons that are Unschedulable under any scheduler.
@@ -31,7 +34,13 @@ routing:
   # nominations, and may give away the room that we preempt for.
   preemptingPods: false
 
-# Admission policies that confine the account. Turn one off if a mutating webhook adds to our requests.
+rehome:
+  # A cron schedule for `kubectl addons rehome --apply`, such as "17 * * * *". With none, nothing is ever moved.
+  schedule: ""
+  # More of its flags, such as --max-moves=5.
+  extraArgs: []
+
+# Admission policies that confine the accounts. Turn one off if a mutating webhook adds to our requests.
 confinement:
   updates: true
   bindings: true

@@ -157,8 +157,8 @@ func TestAlertsUseRealSeries(t *testing.T) {
 		metrics, err := process.Get(t.Context(), "/metrics")
 		e.Must(err)
 		expressions := regexp.MustCompile(`(?m)^ +expr: .*?\(([a-z]+_[a-z_]+)(?:\{(.*?)\})?`).FindAllStringSubmatch(alerts, -1)
-		if len(expressions) != 5 {
-			t.Fatalf("found %d alerts, want 5", len(expressions))
+		if len(expressions) != 6 {
+			t.Fatalf("found %d alerts, want 6", len(expressions))
 		}
 		for _, match := range expressions {
 			if !regexp.MustCompile(`(?m)^` + match[1] + `[{ ].*` + regexp.QuoteMeta(match[2])).MatchString(metrics) {

@@ -62,5 +62,8 @@ func (o *Options) Load(ctx context.Context) (*inventory.Inventory, error) {
 	return inventory.Load(ctx, request)
 }
 
+// AssumesConfig reports whether a flag asks for other rules than the installed ones.
+func (o *Options) AssumesConfig() bool { return o.ignoreInstalled }
+
 // GivenNamespace returns -n, for the verbs that cover every namespace without it.
 func (o *Options) GivenNamespace() string { return *o.kube.Namespace }

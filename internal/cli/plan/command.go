@@ -5,20 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/taintflag"
-	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/plan"
 )
 
 type options struct {
 	*command.Options
-	files, marks, taints []string
+	manifests command.Manifests
+	taints    []string
 }
 
 // NewCommand returns the verb.
@@ -32,10 +30,8 @@ func NewCommand(o *command.Options) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return p.run(cmd.Context()) },
 	}
-	cmd.Flags().StringArrayVarP(&p.files, "filename", "f", nil, "A `file` of workloads, a directory of them, or - for standard input. Repeatable.")
-	cmd.Flags().StringSliceVar(&p.marks, "mark-namespace", nil, "Assume that this `namespace` has the add-on label. Repeatable.")
 	cmd.Flags().StringArrayVar(&p.taints, "taint", nil, "Assume a taint on the nodes that a label selector matches, as `SELECTOR:KEY[=VALUE]:EFFECT`. Repeatable.")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("mark-namespace", o.CompleteNamespaces))
+	p.manifests.AddFlags(cmd, o)
 	o.AddOutputFlag(cmd)
 	return cmd
 }
@@ -45,22 +41,16 @@ func (p *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	namespace, err := p.Namespace()
+	request, err := p.manifests.Read(p.Options)
 	if err != nil {
 		return err
 	}
-	manifests, err := objects.Files{Stdin: p.In, Namespace: namespace, Strict: true, Progress: p.Progress}.Read(p.files)
-	if err != nil {
-		return err
-	}
-	if len(p.files) > 0 && len(manifests.Items()) == 0 {
-		return errors.New("the -f input holds no objects; did the command that renders it fail?")
-	}
+	request.Taints = newTaints
 	s, err := p.Load(ctx)
 	if err != nil {
 		return err
 	}
-	made, err := plan.Make(ctx, s, plan.Request{Manifests: manifests, Taints: newTaints, Marks: p.marks, Progress: p.Progress})
+	made, err := plan.Make(ctx, s, request)
 	if err != nil {
 		return err
 	}
@@ -68,16 +58,8 @@ func (p *options) run(ctx context.Context) error {
 }
 
 func (p *options) checkFlags() ([]plan.NewTaint, error) {
-	if len(p.files) == 0 && len(p.taints) == 0 {
+	if len(p.manifests.Files) == 0 && len(p.taints) == 0 {
 		return nil, errors.New("nothing to plan: give -f, --taint or both")
-	}
-	if inputs := slices.Concat(p.files, p.ClusterFiles); slices.Contains(inputs[slices.Index(inputs, "-")+1:], "-") {
-		return nil, errors.New("standard input can be read only once")
-	}
-	for _, name := range p.marks {
-		if problems := content.IsDNS1123Label(name); len(problems) > 0 {
-			return nil, fmt.Errorf("--mark-namespace %q: %s", name, problems[0])
-		}
 	}
 	var newTaints []plan.NewTaint
 	for _, text := range p.taints {

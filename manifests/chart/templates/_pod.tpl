@@ -87,7 +87,7 @@ securityContext:
 {{- end }}
 {{- end }}
 
-{{/* Small, so that a hook finds room on a full cluster. A namespace that needs limits has them in resources. */}}
-{{- define "addon-scheduler.hookResources" -}}
+{{/* Small, so that a Job finds room on a full cluster. A namespace that needs limits has them in resources. */}}
+{{- define "addon-scheduler.jobResources" -}}
 {{ merge (dict "requests" (dict "cpu" "10m" "memory" "64Mi")) (pick (.Values.resources | default dict) "limits") | toYaml }}
 {{- end }}

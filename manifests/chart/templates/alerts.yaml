@@ -33,6 +33,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The API server refuses to add tolerations. The TolerationsRefused Events give its reason.
+        - alert: AddonsAwayFromFirstPool
+          expr: sum by (rule) (addon_scheduler_away_addons) > 0
+          for: 2h
+          labels: {severity: warning}
+          annotations:
+            summary: Add-ons of rule {{ "{{ $labels.rule }}" }} have run outside their first pool for two hours. Run kubectl addons rehome, and size if there is no room.
         - alert: AddonsFallingBackToSpot
           expr: sum by (rule) (increase(addon_scheduler_placements_total{pool="spot"}[30m])) > 0
           labels: {severity: info}

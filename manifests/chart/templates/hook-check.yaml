@@ -28,7 +28,7 @@ spec:
             {{- include "addon-scheduler.args" . | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
-            {{- include "addon-scheduler.hookResources" . | nindent 12 }}
+            {{- include "addon-scheduler.jobResources" . | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/addon-scheduler, readOnly: true}
       volumes:

@@ -58,5 +58,5 @@ spec:
           {{- include "addon-scheduler.container" . | nindent 10 }}
           args: [addons, release, --until-quiet=3s]
           resources:
-            {{- include "addon-scheduler.hookResources" . | nindent 12 }}
+            {{- include "addon-scheduler.jobResources" . | nindent 12 }}
 {{- end }}

@@ -18,6 +18,8 @@ type cycle struct {
 	fit.Candidate
 	// choice holds the only position that Filter accepts, or fit.Anywhere.
 	choice fit.Choice
+	// nodes is the snapshot, without the nominated pods that the framework adds for Filter.
+	nodes []fwk.NodeInfo
 	// withheld says why some of the rule's waivers do not apply now, if any do not.
 	withheld string
 	// resizing is set for a running pod that only waits for room to grow. Taints do not apply to it.

@@ -39,6 +39,9 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 		return pl.rejections.of(e.Slot, noDriver)
 	case position != c.choice.Position && c.choice.Position != fit.Anywhere && node.Name != pod.Status.NominatedNodeName:
 		return pl.rejections.of(e.Slot, laterPool)
+	// This must see the node as the search did, or it could reject the very one that the search found.
+	case c.choice.KeepsHeadroom && e.Slot != fit.NotIndexed && !e.KeepsHeadroom(&c.Candidate, c.nodes[e.Slot]) && node.Name != pod.Status.NominatedNodeName:
+		return pl.rejections.of(e.Slot, inHeadroom)
 	}
 	return nil
 }

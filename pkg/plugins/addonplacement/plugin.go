@@ -111,7 +111,7 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 	if pl.needs, err = needs.New(handle.SharedInformerFactory(), handle.SharedDRAManager()); err != nil {
 		return nil, err
 	}
-	pl.finder = fit.NewFinder(pl.index, pl.needs, whole, features)
+	pl.finder = fit.NewFinder(pl.index, pl.needs, whole)
 	if pl.writer, err = podwriter.New(handle.ClientSet(), handle.EventRecorder(), core.Pods(), clock.RealClock{}); err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	if c.Rule = pl.ruleFor(pod); c.Rule == nil {
 		return nil, nil
 	}
-	c.OS, c.Drivers = placement.RunsOn(pod), pl.needs.Drivers(pod)
+	c.OS, c.Drivers, c.Requests, c.nodes = placement.RunsOn(pod), pl.needs.Drivers(pod), placement.Requests(pod), nodes
 
 	query := fit.QueryIn(state)
 	if query != nil {
@@ -46,7 +46,7 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	}
 	// A pod group may be confined to a placement of which PreFilter is not told.
 	strict := c.Rule.Strict && !state.IsPodGroupSchedulingCycle()
-	if !strict && c.Unwritten == nil {
+	if !strict && c.Unwritten == nil && !c.Rule.LeavesHeadroom(pod) {
 		return nil, nil
 	}
 
@@ -63,6 +63,7 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	case len(choice.WriteFirst) > 0:
 		return nil, pl.writeFirst(pod, c.Rule.Pools[choice.Position], choice.WriteFirst)
 	case !strict:
+		c.choice.KeepsHeadroom = choice.KeepsHeadroom && !state.IsPodGroupSchedulingCycle()
 		return nil, nil
 	}
 	if c.choice = choice; choice.Position == fit.Anywhere || choice.Position == c.Rule.Unlisted() {

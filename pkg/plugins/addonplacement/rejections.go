@@ -17,6 +17,7 @@ const (
 	noDriver
 	closedPool
 	laterPool
+	inHeadroom
 	reasonCount
 )
 
@@ -24,6 +25,7 @@ var reasonTexts = [reasonCount][]string{
 	untolerated: {fit.ReasonUntolerated},
 	otherOS:     {fit.ReasonOtherOS},
 	noDriver:    {fit.ReasonNoDriver},
+	inHeadroom:  {fit.ReasonHeadroom},
 	closedPool:  {"node(s) were in a pool that the add-on's rule lists under never"},
 	laterPool:   {"node(s) were outside the first pool that fits the add-on"},
 }

@@ -92,11 +92,12 @@ func TestFilterAndScoreDoNotAllocate(t *testing.T) {
 		hotCase{"later pool", fixture.Spot, fixture.Addon(ns, "app").Label("with", "system"), false},
 		hotCase{"Windows", func(name string) fixture.NodeBuilder { return fixture.Regular(name).Windows() }, fixture.Addon(ns, "app"), false},
 		hotCase{"a driver on one node", fixture.Regular, fixture.Addon(ns, "app").Mount("block"), false},
+		hotCase{"headroom", func(name string) fixture.NodeBuilder { return fixture.System(name).CPU("100m") }, fixture.Addon(ns, "app").Label("with", "system"), false},
 		hotCase{"a number", tainted("level=7:NoSchedule"), numeric, true},
 		hotCase{"no number", tainted("level=high:NoSchedule"), numeric, false},
 		hotCase{"too large a number", tainted("level=99999999999999999999:NoSchedule"), numeric, false},
 	)
-	r := newRig(t, `{addons: [{name: no-spot, podSelector: {matchLabels: {spot: never}}, never: [spot]}]}`)
+	r := newRig(t, `{headroom: {system: {cpu: 10%}}, addons: [{name: no-spot, podSelector: {matchLabels: {spot: never}}, never: [spot]}]}`)
 	r.must(r.Informers.Storage().V1().CSINodes().Informer().GetStore().Add(fixture.Drivers("node-1", "block")))
 	ctx := t.Context()
 	for _, tc := range cases {

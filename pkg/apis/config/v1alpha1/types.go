@@ -31,6 +31,8 @@ type AddonPlacementArgs struct {
 	// WriteTolerations lets the scheduler append tolerations to add-on pods. Without it, NoExecute
 	// taints are not waived and nothing is rescued. The default is true.
 	WriteTolerations *bool `json:"writeTolerations,omitempty"`
+	// Headroom maps a pool's name to what add-ons leave free on each of its nodes. The default is none.
+	Headroom map[string]Headroom `json:"headroom,omitempty"`
 }
 
 // Pool is the nodes that match one of its selectors or carry one of its taints. A node that matches

@@ -41,7 +41,7 @@ func (a *AddonPlacementArgs) Validate(path *field.Path) field.ErrorList {
 		errs = append(errs, a.Addons[i].validateSelectors(path)...)
 		errs = append(errs, a.Addons[i].validatePlacement(path, knownPools)...)
 	}
-	return errs
+	return append(errs, validateHeadroom(path.Child("headroom"), a.Headroom, knownPools)...)
 }
 
 func validateName(path *field.Path, name string, seen sets.Set[string]) field.ErrorList {

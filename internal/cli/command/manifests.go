@@ -1,0 +1,47 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/plan"
+)
+
+// Manifests is the flags that add workloads and marks to the cluster.
+type Manifests struct {
+	Files []string
+	marks []string
+}
+
+// AddFlags gives a command -f and --mark-namespace.
+func (m *Manifests) AddFlags(cmd *cobra.Command, o *Options) {
+	cmd.Flags().StringArrayVarP(&m.Files, "filename", "f", nil, "A `file` of workloads, a directory of them, or - for standard input. Repeatable.")
+	cmd.Flags().StringSliceVar(&m.marks, "mark-namespace", nil, "Assume that this `namespace` has the add-on label. Repeatable.")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("mark-namespace", o.CompleteNamespaces))
+}
+
+// Read checks the flags, and reads the files.
+func (m *Manifests) Read(o *Options) (request plan.Request, err error) {
+	if inputs := slices.Concat(m.Files, o.ClusterFiles); slices.Contains(inputs[slices.Index(inputs, "-")+1:], "-") {
+		return request, errors.New("standard input can be read only once")
+	}
+	for _, name := range m.marks {
+		if problems := content.IsDNS1123Label(name); len(problems) > 0 {
+			return request, fmt.Errorf("--mark-namespace %q: %s", name, problems[0])
+		}
+	}
+	namespace, err := o.Namespace()
+	if err != nil {
+		return request, err
+	}
+	manifests, err := objects.Files{Stdin: o.In, Namespace: namespace, Strict: true, Progress: o.Progress}.Read(m.Files)
+	if err == nil && len(m.Files) > 0 && len(manifests.Items()) == 0 {
+		err = errors.New("the -f input holds no objects; did the command that renders it fail?")
+	}
+	return plan.Request{Manifests: manifests, Marks: m.marks, Progress: o.Progress}, err
+}

@@ -1,0 +1,76 @@
+package rehome
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
+	"github.com/addon-scheduler/addon-scheduler/internal/rehome"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
+)
+
+type report struct {
+	*rehome.Report
+	applied bool
+}
+
+// HasFindings goes by the moves alone after --apply, so that a CronJob fails only when one has.
+func (r report) HasFindings() bool {
+	if r.applied {
+		return r.Stopped != "" || slices.ContainsFunc(r.Moves, func(move rehome.Result) bool { return move.Failure != "" })
+	}
+	return slices.ContainsFunc(r.Workloads, func(w *rehome.Workload) bool { return w.NeedsAttention })
+}
+
+var methods = map[rehome.Method]string{"": "stays", rehome.Evict: "evict in turn", rehome.Restart: "restart", rehome.Downtime: "evict, with downtime"}
+
+func (r report) Print(out *terminal.Page) {
+	if r.applied {
+		r.printMoves(out)
+	}
+	rows := [][]string{{"NAMESPACE", "WORKLOAD", "RUNS IN", "WOULD GO TO", "HOW"}}
+	var stays []string
+	movable := 0
+	for _, w := range r.Workloads {
+		targets := words.Tally{}
+		for _, move := range w.Better {
+			targets[move.To]++
+		}
+		if w.Method != "" {
+			movable += len(w.Better)
+		}
+		rows = append(rows, []string{w.Namespace, w.Ref().String(), w.Pools.String(), targets.String(), methods[w.Method]})
+		if w.Stays != "" {
+			stays = append(stays, fmt.Sprintf("%s/%s: %s.", w.Namespace, w.Ref(), w.Stays))
+		}
+	}
+	out.Gap()
+	switch {
+	case len(r.Workloads) == 0:
+		out.Line("Every running add-on is in its first pool.")
+	case movable == 0:
+		out.Table(rows...)
+		out.Gap()
+		out.Line("No pod would move.")
+	default:
+		out.Table(rows...)
+		out.Gap()
+		out.Line(words.Count(movable, "pod") + " would move at the next run with --apply.")
+	}
+	out.List("Why pods stay", "", stays)
+	out.List("Notes", "", r.Notes)
+}
+
+func (r report) printMoves(out *terminal.Page) {
+	var failures []string
+	for _, move := range r.Moves {
+		if move.Failure != "" {
+			failures = append(failures, fmt.Sprintf("%s/%s: %s.", move.Namespace, move.Ref(), move.Failure))
+		}
+	}
+	out.Line("Moved " + words.Count(len(r.Moves)-len(failures), "pod") + ".")
+	if r.Stopped != "" {
+		out.Line("Stopped early: " + r.Stopped + ".")
+	}
+	out.List("Moves that did not help", terminal.Yellow, failures)
+}

@@ -1,0 +1,50 @@
+package fit
+
+import (
+	"context"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
+)
+
+// Finder searches the pools. Scores cannot stand in for it: from 100 nodes up the scheduler scores a
+// sample, which misses a small pool.
+type Finder struct {
+	index     *Index
+	needs     *needs.Checker
+	framework framework.Framework
+	// others is read on first use, because a profile's plugin lists exist only after its plugins do.
+	others func() *otherPlugins
+}
+
+// NewFinder returns a Finder that tries nodes with the framework's Filters.
+func NewFinder(index *Index, needs *needs.Checker, f framework.Framework) *Finder {
+	return &Finder{index: index, needs: needs, framework: f, others: sync.OnceValue(func() *otherPlugins { return readOtherPlugins(f) })}
+}
+
+// Choose searches for an add-on, from PreFilter of its live cycle. The index must be in step with nodes.
+//
+// A plugin's error ends the search: taken for a no, it would send the pod to a later pool for good.
+func (f *Finder) Choose(ctx context.Context, live fwk.CycleState, pod *Candidate, nodes []fwk.NodeInfo) (Choice, error) {
+	trial, err := f.newTrial(ctx, live, pod)
+	if trial == nil {
+		return Choice{Position: Anywhere}, err
+	}
+	s := search{Finder: f, trial: trial, pod: pod, nodes: nodes, enough: 1}
+	if prefersSpreading(pod.Pod) {
+		if s.controller = metav1.GetControllerOfNoCopy(pod.Pod); s.controller != nil {
+			s.enough = 2
+		}
+	}
+	if pod.Rule.LeavesHeadroom(pod.Pod) {
+		if choice, final, err := s.run(ctx, true); final || err != nil {
+			return choice, err
+		}
+	}
+	choice, _, err := s.run(ctx, false)
+	return choice, err
+}

@@ -1,0 +1,89 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	resourcehelpers "k8s.io/component-helpers/resource"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
+	"k8s.io/kubernetes/pkg/features"
+
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
+)
+
+// Room is amounts of the resources that headroom covers.
+type Room struct {
+	MilliCPU int64 `json:"milliCPU"`
+	Memory   int64 `json:"memoryBytes"`
+	Pods     int64 `json:"pods"`
+}
+
+// RoomOf reads requests or a node's allocatable.
+func RoomOf(resources v1.ResourceList) Room {
+	return Room{resources.Cpu().MilliValue(), resources.Memory().Value(), resources.Pods().Value()}
+}
+
+// Requests returns what a pod takes of its node.
+func Requests(pod *v1.Pod) Room {
+	room := RoomOf(resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{SkipPodLevelResources: !utilfeature.DefaultFeatureGate.Enabled(features.PodLevelResources)}))
+	room.Pods = 1
+	return room
+}
+
+// Plus returns the sum.
+func (r Room) Plus(o Room) Room {
+	return Room{r.MilliCPU + o.MilliCPU, r.Memory + o.Memory, r.Pods + o.Pods}
+}
+
+// Minus returns the difference.
+func (r Room) Minus(o Room) Room {
+	return Room{r.MilliCPU - o.MilliCPU, r.Memory - o.Memory, r.Pods - o.Pods}
+}
+
+// Headroom is what add-ons leave free on each node of a pool. The zero value is none.
+type Headroom struct{ cpu, memory, pods reserve }
+
+// reserve is a fixed amount, or a share of allocatable in thousandths of a percent.
+type reserve struct{ fixed, share int64 }
+
+func compileHeadroom(h v1alpha1.Headroom) Headroom {
+	compile := func(amount v1alpha1.Amount, scale resource.Scale) reserve {
+		number, isPercentage := strings.CutSuffix(cmp.Or(string(amount), "0"), "%")
+		quantity := resource.MustParse(number) // it has been validated
+		if isPercentage {
+			return reserve{share: quantity.MilliValue()}
+		}
+		return reserve{fixed: quantity.ScaledValue(scale)}
+	}
+	return Headroom{compile(h.CPU, resource.Milli), compile(h.Memory, 0), compile(h.Pods, 0)}
+}
+
+func (r reserve) of(allocatable int64) int64 {
+	const whole = 100_000
+	return r.fixed + (allocatable*r.share+whole-1)/whole
+}
+
+// On returns the headroom of a node of this size.
+func (h *Headroom) On(allocatable Room) Room {
+	return Room{h.cpu.of(allocatable.MilliCPU), h.memory.of(allocatable.Memory), h.pods.of(allocatable.Pods)}
+}
+
+// KeptBy reports whether a node that takes a pod still has its headroom, in the resources that the pod requests.
+func (h *Headroom) KeptBy(pod, allocatable, requested Room) bool {
+	if *h == (Headroom{}) {
+		return true
+	}
+	spare := allocatable.Minus(requested).Minus(pod).Minus(h.On(allocatable))
+	return (pod.MilliCPU == 0 || spare.MilliCPU >= 0) && (pod.Memory == 0 || spare.Memory >= 0) && spare.Pods >= 0
+}
+
+// LeavesHeadroom reports whether an add-on of this rule has any to leave.
+func (r *Rule) LeavesHeadroom(pod *v1.Pod) bool {
+	return corehelpers.PodPriority(pod) < scheduling.SystemCriticalPriority &&
+		slices.ContainsFunc(r.Pools, func(pool *Pool) bool { return pool.Headroom != Headroom{} })
+}

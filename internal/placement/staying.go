@@ -1,0 +1,24 @@
+package placement
+
+import (
+	v1 "k8s.io/api/core/v1"
+)
+
+// RehomeAnnotation keeps a pod where it is when it is "false".
+const RehomeAnnotation = "addon-scheduler.io/rehome"
+
+// StayingAnnotations are the ways in which a pod asks not to be moved.
+var StayingAnnotations = []string{RehomeAnnotation, safeToEvict, doNotDisrupt}
+
+const safeToEvict, doNotDisrupt = "cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt"
+
+// AsksToStay returns the annotation by which the pod does so, as key=value, or "".
+func AsksToStay(pod *v1.Pod) string {
+	for _, key := range StayingAnnotations {
+		// Karpenter's takes true or a duration.
+		if value, has := pod.Annotations[key]; has && (value == "false") != (key == doNotDisrupt) {
+			return key + "=" + value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,61 @@
+package simulate
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+)
+
+// Occupy gives the pod its room on the outcome's node, if it has one.
+func (c *Cluster) Occupy(ctx context.Context, pod *v1.Pod, outcome Outcome) error {
+	if outcome.Node == "" {
+		return nil
+	}
+	return c.occupy(ctx, pod, outcome.Node)
+}
+
+func (c *Cluster) occupy(ctx context.Context, pod *v1.Pod, node string) error {
+	bound := *pod
+	// The cache goes by UID, which files need not have.
+	bound.UID, bound.Spec.NodeName = types.UID(strconv.Itoa(c.occupied)), node
+	c.occupied++
+	c.occupants[pod] = &bound
+	return c.scheduler.Cache.AddPod(klog.FromContext(ctx), &bound)
+}
+
+// Vacate frees the room of a pod, if it has any.
+func (c *Cluster) Vacate(ctx context.Context, pod *v1.Pod) error {
+	occupant := c.occupants[pod]
+	if occupant == nil {
+		return nil
+	}
+	delete(c.occupants, pod)
+	return c.scheduler.Cache.RemovePod(klog.FromContext(ctx), occupant)
+}
+
+// AddNode adds a node that has the CSI drivers of the one named like. Nodes and NodesOf do not show it.
+func (c *Cluster) AddNode(ctx context.Context, node *v1.Node, like string) error {
+	c.byName[node.Name] = node
+	c.scheduler.Cache.AddNode(klog.FromContext(ctx), node)
+	csiNodes := c.scheduler.Informers.Storage().V1().CSINodes()
+	if drivers, err := csiNodes.Lister().Get(like); err == nil {
+		return csiNodes.Informer().GetStore().Update(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: drivers.Spec})
+	}
+	return nil
+}
+
+// RemoveNodes takes nodes from the scheduler. Their pods count again if they are added back.
+func (c *Cluster) RemoveNodes(ctx context.Context, nodes ...*v1.Node) (err error) {
+	logger := klog.FromContext(ctx)
+	for _, node := range nodes {
+		err = errors.Join(err, c.scheduler.Cache.RemoveNode(logger, node))
+	}
+	// A snapshot notices that nodes have gone only while it has more than the cache, so before any is added.
+	return errors.Join(err, c.scheduler.Cache.UpdateSnapshot(logger, c.scheduler.Snapshot))
+}

@@ -1,0 +1,63 @@
+package addonplacement_test
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
+)
+
+func TestHeadroom(t *testing.T) {
+	const tenPercent = "headroom: {system: {cpu: 10%, memory: 1Gi, pods: 2}}"
+	rule := func(fields string) string {
+		return tenPercent + `, addons: [{name: all, podSelector: {}, ` + fields + `}]`
+	}
+	addon := func(cpu string) fixture.PodBuilder { return fixture.Addon(ns, "app").CPU(cpu) }
+	load := func(node, cpu string) fixture.PodBuilder { return fixture.Pod(ns, "load-"+node).CPU(cpu).On(node) }
+	replica := func(name string) fixture.PodBuilder {
+		return fixture.Addon(ns, name).Label("app", "app").OwnedBy("ReplicaSet", "app").PreferApart()
+	}
+	critical, hungry := addon("4"), addon("0")
+	critical.Spec.Priority, hungry.Spec.Containers[0].Resources.Requests[v1.ResourceMemory] = new(int32(2_000_000_000)), resource.MustParse("15361Mi")
+	system, user, spot := fixture.System("sys"), fixture.Regular("user"), fixture.Spot("spot")
+	type pods = []fixture.PodBuilder
+
+	for name, tc := range map[string]struct {
+		args    string
+		nodes   nodes
+		running pods
+		pod     fixture.PodBuilder
+		want    string
+	}{
+		"a pod may leave exactly the headroom": {tenPercent, nodes{system, user}, nil, addon("3600m"), "sys"},
+		"and no less":                          {tenPercent, nodes{system, user}, nil, addon("3601m"), "user"},
+		"memory counts":                        {tenPercent, nodes{system, user}, nil, hungry, "user"},
+		"pods count":                           {"headroom: {system: {pods: 109}}", nodes{system, user}, pods{load("sys", "0")}, addon("0"), "user"},
+		"only what the pod requests counts":    {tenPercent, nodes{system, user}, pods{load("sys", "4")}, addon("0"), "sys"},
+		"the plugin's default is none":         {"", nodes{system, user}, nil, addon("4"), "sys"},
+		"a critical pod may use it":            {tenPercent, nodes{system, user}, nil, critical, "sys"},
+		"it is used rather than spot":          {tenPercent, nodes{system, user, spot}, pods{load("user", "4")}, addon("4"), "sys"},
+		"or an unlisted node":                  {rule("pools: [system]"), nodes{system, user}, nil, addon("4"), "sys"},
+		"spot is passed over for a later pool": {rule("pools: [system, spot, regular]"), nodes{system, user, spot}, nil, addon("4"), "user"},
+		"a full pool still overflows to spot":  {tenPercent, nodes{system, spot}, pods{load("sys", "4")}, addon("1"), "spot"},
+		"it holds under Preferred":             {rule("order: Preferred"), nodes{system, user}, nil, addon("4"), "user"},
+		"it outranks a preference within the pool": {
+			tenPercent, nodes{fixture.System("sys-ssd").Label("disk", "ssd"), fixture.System("sys-large").CPU("8")}, nil,
+			addon("4").PreferNodes(100, "disk", v1.NodeSelectorOpIn, "ssd"), "sys-large",
+		},
+		"a replica joins another rather than use it": {tenPercent, nodes{system, user}, pods{load("sys", "3600m"), replica("a").On("user")}, replica("b"), "user"},
+		"but uses it rather than go to spot to be apart": {
+			tenPercent, nodes{system, fixture.System("sys-2"), spot}, pods{load("sys-2", "3600m"), replica("a").On("sys").CPU("3600m")}, replica("b"), "sys-2",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "{"+tc.args+"}")
+			r.load(tc.nodes, tc.running...)
+			if node, reason := r.decide(tc.pod); node != tc.want {
+				t.Errorf("chose %q %s, want %q", node, reason, tc.want)
+			}
+		})
+	}
+}
