@@ -20,7 +20,7 @@ for _ in $(seq "$rounds"); do
 	measure decision ./test/perf Decision 300ms
 done
 measure alone ./test/perf Paired 3s
-measure alone ./test/perf 'Rescue|Plan|Doctor' 1x
+measure alone ./test/perf 'Rescue|Plan|Doctor|Upkeep' 1x
 measure end-to-end ./test/perf 'Throughput|Routed' 1x
 measure end-to-end ./test/perf Memory 4x
 

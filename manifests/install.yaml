@@ -391,7 +391,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status], scope: "*"}
   matchConditions:
-    - {name: our-account, expression: "request.userInfo.username == \"system:serviceaccount:addon-scheduler:addon-scheduler\""}
+    - {name: our-account, expression: "request.userInfo.username in [\"system:serviceaccount:addon-scheduler:addon-scheduler\",\"system:serviceaccount:addon-scheduler:addon-scheduler-release\"]"}
   variables:
     - {name: before, expression: "dyn(oldObject)"}
     - {name: after, expression: "dyn(object)"}
@@ -406,10 +406,10 @@ spec:
     - name: hasConditions
       expression: variables.after.status.?conditions.orValue([]).filter(c, !(c.type in ['PodScheduled', 'DisruptionTarget']))
   validations:
-    - message: addon-scheduler may change nothing in a pod's metadata but generation, managedFields, resourceVersion, and as it removes its gate labels, annotations
+    - message: addon-scheduler may change nothing in a pod's metadata but generation, managedFields, resourceVersion, and as it removes its gate labels, annotations, finalizers, ownerReferences
       expression: >-
         [variables.before.metadata, variables.after.metadata].all(part, part.all(field,
-          field in (variables.releasing ? ["generation","managedFields","resourceVersion","labels","annotations"] : ["generation","managedFields","resourceVersion"]) ||
+          field in (variables.releasing ? ["generation","managedFields","resourceVersion","labels","annotations","finalizers","ownerReferences"] : ["generation","managedFields","resourceVersion"]) ||
           field in variables.before.metadata && field in variables.after.metadata &&
           variables.before.metadata[field] == variables.after.metadata[field]))
     - message: addon-scheduler may change nothing in a pod's spec but tolerations, and as it removes its gate schedulingGates, affinity
@@ -426,11 +426,10 @@ spec:
           variables.before.status[field] == variables.after.status[field]))
     - message: addon-scheduler may remove no gate but its own
       expression: "!variables.releasing || size(variables.hasGates) == size(variables.hadGates) - 1"
-    - message: addon-scheduler may not remove a label or an annotation
+    - message: addon-scheduler may remove nothing from a pod's metadata
       expression: >-
-        !variables.releasing ||
-        variables.before.metadata.?labels.orValue({}).all(key, key in variables.after.metadata.?labels.orValue({})) &&
-        variables.before.metadata.?annotations.orValue({}).all(key, key in variables.after.metadata.?annotations.orValue({}))
+        !variables.releasing || ["labels","annotations","finalizers","ownerReferences"].all(field, !(field in variables.before.metadata) ||
+          field in variables.after.metadata && variables.before.metadata[field].all(item, item in variables.after.metadata[field]))
     # The API server itself lets only node affinity change, and its required terms only narrow.
     - message: addon-scheduler may only add to a pod's node affinity
       expression: >-
@@ -467,7 +466,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding], scope: "*"}
   matchConditions:
-    - {name: our-account, expression: "request.userInfo.username == \"system:serviceaccount:addon-scheduler:addon-scheduler\""}
+    - {name: our-account, expression: "request.userInfo.username in [\"system:serviceaccount:addon-scheduler:addon-scheduler\",\"system:serviceaccount:addon-scheduler:addon-scheduler-release\"]"}
   validations:
     - message: addon-scheduler may not label or annotate a pod as it binds it
       expression: >-

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/ptr"
 
@@ -43,8 +45,10 @@ func (p *Policy) Narrow(pod *v1.Pod, rule *Rule, nodes []*v1.Node) (narrowed *v1
 		}
 	}
 	// regular has no labels of its own, so closing it takes labels on every pool that the pod may use.
-	exact = !rule.Closes(p.Pools[0]) ||
-		!slices.ContainsFunc(rule.Pools, func(pool *Pool) bool { return len(pool.selectors) == 0 }) && n.require(inAllowedPool, false)
+	exact = !rule.Closes(p.Pools[0]) || !slices.ContainsFunc(rule.Pools, n.nodes.lackLabelsOf) && n.require(inAllowedPool, false)
+	if !exact && len(n.allowed) == 0 {
+		n.excludeByName(closedNodes) // so the pod waits for a node of its own, and does not take one of these at once
+	}
 	for _, pool := range p.Pools {
 		for _, t := range pool.terms() {
 			// A node that a closed pool selects may still belong to an allowed pool with a stronger claim.
@@ -77,6 +81,20 @@ func (n *narrowing) keepToItsOS() {
 				return
 			}
 		}
+	}
+}
+
+// maxNames keeps a written affinity small.
+const maxNames = 100
+
+func (n *narrowing) excludeByName(nodes present) {
+	var names []string
+	for _, node := range nodes {
+		names = append(names, node.Labels[v1.LabelHostname])
+	}
+	slices.Sort(names)
+	if others, err := labels.NewRequirement(v1.LabelHostname, selection.NotIn, names); err == nil && len(names) <= maxNames {
+		n.require([]term{{*others}}, true)
 	}
 }
 

@@ -31,6 +31,7 @@ func (p *Policy) orderClaims(configured []v1alpha1.Pool) {
 	builtIn := func(name string) bool {
 		return !slices.ContainsFunc(configured, func(pool v1alpha1.Pool) bool { return pool.Name == name })
 	}
+	p.Pools[1].builtIn = builtIn(v1alpha1.PoolSystem)
 	if !builtIn(v1alpha1.PoolSpot) {
 		return
 	}

@@ -25,6 +25,8 @@ type Pool struct {
 	tolerations []v1.Toleration
 	// newer is the end of tolerations that the first release did not write.
 	newer []v1.Toleration
+	// builtIn says that the selectors are our guess at the provider, and not the user's word.
+	builtIn bool
 }
 
 func compilePool(pool v1alpha1.Pool, index int) *Pool {
@@ -85,6 +87,15 @@ func (p *Pool) Essential(own []v1.Toleration, nodes iter.Seq[*v1.Node]) []v1.Tol
 		}
 		return true
 	})
+}
+
+// Exact returns just the tolerations that the nodes call for.
+func (p *Pool) Exact(own []v1.Toleration, nodes iter.Seq[*v1.Node]) (exact []v1.Toleration) {
+	tolerance := taints.Tolerance{Own: own, Waived: p.tolerations}
+	for node := range nodes {
+		exact = tolerance.AppendUnwritten(exact, node.Spec.Taints)
+	}
+	return exact
 }
 
 // OpenedFor reports whether this or an earlier release has given a pod the pool's tolerations.

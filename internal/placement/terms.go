@@ -73,6 +73,11 @@ func (nodes present) carry(key string) bool {
 	return slices.ContainsFunc(nodes, func(node *v1.Node) bool { return metav1.HasLabel(node.ObjectMeta, key) })
 }
 
+// lackLabelsOf reports whether the pool's nodes may well be known by a taint alone.
+func (nodes present) lackLabelsOf(pool *Pool) bool {
+	return len(pool.selectors) == 0 || pool.builtIn && !slices.ContainsFunc(pool.terms(), func(t term) bool { return nodes.carry(t[0].Key()) })
+}
+
 // forbid reports whether a term must not be written. A key that puts Karpenter off is worth the risk
 // only where nodes have it, and none is Karpenter's.
 func (nodes present) forbid(t term) bool {

@@ -24,8 +24,9 @@ type Refusal struct {
 	Reason string
 	// Remaining is how long the refusal still stands, or 0.
 	Remaining time.Duration
+	// Count is how many there have been in a row.
+	Count int
 
-	count int
 	until time.Time
 }
 
@@ -56,8 +57,8 @@ func (w *Writer) refused(ctx context.Context, pod *v1.Pod, c change, cause error
 	w.notes.Update(pod, func(n *note) {
 		first = n.refusals == refusals{}
 		r := &n.refusals[w.role]
-		backoff := min(firstBackoff<<min(r.count, 8), maxBackoff)
-		*r = Refusal{Reason: reason, count: r.count + 1, until: w.clock.Now().Add(backoff)}
+		backoff := min(firstBackoff<<min(r.Count, 8), maxBackoff)
+		*r = Refusal{Reason: reason, Count: r.Count + 1, until: w.clock.Now().Add(backoff)}
 	})
 	c.count(metrics.Refused)
 	if first {

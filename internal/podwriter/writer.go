@@ -71,7 +71,7 @@ func (w *Writer) ForController(client kubernetes.Interface) *Writer {
 // write makes the change that plan gives for the pod, and plans again if another writer comes first.
 func (w *Writer) write(ctx context.Context, pod *v1.Pod, plan func(*v1.Pod) change) (*v1.Pod, error) {
 	denialsLeft, faults := denialsPerRefusal, 0
-	if w.Refusal(pod).count > 0 {
+	if w.Refusal(pod).Count > 0 {
 		denialsLeft = 1
 	}
 	w.confirm(pod)

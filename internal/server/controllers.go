@@ -29,6 +29,10 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/webhook"
 )
 
+// writeTimeout is the API server's own. With less, someone else's webhook that hangs and then fails open
+// would fail every write of ours, and of nobody else.
+const writeTimeout = time.Minute
+
 // attach starts what runs beside the scheduling loop. Each part waits for the caches, or to lead.
 func (s *server) attach(ctx context.Context, completed *schedulerappconfig.CompletedConfig, sched *scheduler.Scheduler) error {
 	ours, factory := profiles.Of(completed.ComponentConfig.Profiles, sched.Profiles), completed.InformerFactory
@@ -37,9 +41,9 @@ func (s *server) attach(ctx context.Context, completed *schedulerappconfig.Compl
 		return nil
 	}
 	// Each client has a rate limit of its own, so that a flood of rescues starves neither bindings nor releases.
-	gateClient, gateErr := clientFor(completed.KubeConfig, "gate")
-	rescueClient, rescueErr := clientFor(completed.KubeConfig, "rescue")
-	healthClient, healthErr := clientFor(completed.KubeConfig, "health")
+	gateClient, gateErr := clientFor(completed.KubeConfig, "gate", writeTimeout)
+	rescueClient, rescueErr := clientFor(completed.KubeConfig, "rescue", writeTimeout)
+	healthClient, healthErr := clientFor(completed.KubeConfig, "health", requestTimeout)
 	nodes, nodesErr := ours.IndexNodes(factory.Core().V1().Nodes())
 	if err := errors.Join(gateErr, rescueErr, healthErr, nodesErr, nominations.Follow(klog.FromContext(ctx), sched, factory.Core().V1().Pods())); err != nil {
 		return err
@@ -91,9 +95,9 @@ func (s *server) attach(ctx context.Context, completed *schedulerappconfig.Compl
 	return nil
 }
 
-func clientFor(base *rest.Config, purpose string) (kubernetes.Interface, error) {
+func clientFor(base *rest.Config, purpose string, timeout time.Duration) (kubernetes.Interface, error) {
 	restConfig := rest.AddUserAgent(rest.CopyConfig(base), purpose)
-	restConfig.Timeout = requestTimeout
+	restConfig.Timeout = timeout
 	return kubernetes.NewForConfig(restConfig)
 }
 

@@ -76,7 +76,7 @@ func (c *Cluster) RemoveWorkloadsAndNodes(ctx context.Context) error {
 				err = errors.Join(err,
 					apps.Deployments(ns).DeleteCollection(ctx, now, all), apps.ReplicaSets(ns).DeleteCollection(ctx, now, all),
 					apps.StatefulSets(ns).DeleteCollection(ctx, now, all), apps.DaemonSets(ns).DeleteCollection(ctx, now, all),
-					c.Client.BatchV1().Jobs(ns).DeleteCollection(ctx, now, all), core.Pods(ns).DeleteCollection(ctx, now, all))
+					c.Client.PolicyV1().PodDisruptionBudgets(ns).DeleteCollection(ctx, now, all), c.Client.BatchV1().Jobs(ns).DeleteCollection(ctx, now, all), core.Pods(ns).DeleteCollection(ctx, now, all))
 			}
 			// No garbage collector runs, and a Job's pods keep its finalizer.
 			if len(pod.Finalizers) > 0 {

@@ -112,7 +112,8 @@ func (k *Kubelet) syncAll(ctx context.Context) error {
 func (k *Kubelet) sync(ctx context.Context, pod *v1.Pod) (err error) {
 	pods := k.env.Client.CoreV1().Pods(k.namespace)
 	k.mu.Lock()
-	c, allowed := k.containers[pod.UID], k.allow == nil || k.allow(pod)
+	c := k.containers[pod.UID]
+	allowed := c != nil || k.allow == nil || k.allow(pod)
 	k.mu.Unlock()
 	switch {
 	case pod.DeletionTimestamp != nil:
@@ -120,7 +121,7 @@ func (k *Kubelet) sync(ctx context.Context, pod *v1.Pod) (err error) {
 			c.Terminate()
 		}
 		return pods.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
-	case c == nil && !allowed:
+	case !allowed:
 		return nil
 	case c == nil:
 		if c, err = k.start(ctx, pod); err != nil {

@@ -12,11 +12,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	v1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"sigs.k8s.io/yaml"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/server"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
@@ -43,7 +46,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 func TestChartLeavesOutWhatIsTurnedOff(t *testing.T) {
 	t.Parallel()
 	parts := map[string]string{
-		"confinement.updates": "policyName: addon-scheduler\n", "confinement.bindings": "addon-scheduler-bindings", "flowSchema": "kind: FlowSchema",
+		"confinement.updates": "name: poolKeys", "confinement.bindings": "addon-scheduler-bindings", "flowSchema": "kind: FlowSchema",
 	}
 	for off := range parts {
 		text, err := render(t, "--set="+off+"=false")
@@ -87,6 +90,34 @@ func TestChartKeepsItsPodsOffAReplacedSpotPool(t *testing.T) {
 		if terms.Score(spot.Node) >= terms.Score(fixture.Regular("user").Node) {
 			t.Errorf("the node %s is not avoided", spot.Name)
 		}
+	}
+}
+
+func TestChartsHeadroom(t *testing.T) {
+	t.Parallel()
+	configMap := func(args ...string) (c v1.ConfigMap) {
+		text, err := render(t, append(args, "--show-only=templates/configmap.yaml")...)
+		if err := errors.Join(err, yaml.Unmarshal([]byte(text), &c)); err != nil {
+			t.Fatal(err)
+		}
+		return c
+	}
+	headroomOf := func(cfg *schedulerconfig.KubeSchedulerConfiguration, err error) placement.Headroom {
+		if err != nil {
+			t.Fatal(err)
+		}
+		return config.Policies(cfg)[0].Pools[1].Headroom
+	}
+	const whole = "addon-scheduler.io/config"
+	byDefault := configMap()
+	if got := headroomOf(config.Parse([]byte(byDefault.Annotations[whole]))); got != headroomOf(config.ChartDefaults()) {
+		t.Errorf("the chart has %+v, which is not what kubectl addons assumes", got)
+	}
+	if strings.Contains(byDefault.Data["config.yaml"], "headroom") {
+		t.Error("the first release could not read the ConfigMap's data")
+	}
+	if got := headroomOf(config.Parse([]byte(configMap("--set=args.headroom=null").Annotations[whole]))); got != (placement.Headroom{}) {
+		t.Errorf("null leaves %+v", got)
 	}
 }
 

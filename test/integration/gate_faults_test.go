@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -57,7 +58,8 @@ func TestGateBesideOtherControllers(t *testing.T) {
 	in.Scenario("a mutator that stamps our updates", func(in *harness.Installation, ns string) {
 		ordinary(in)
 		in.Mutate(ns, admissionv1.Update, func(*v1.Pod) string {
-			return `[{"op":"add","path":"/metadata/annotations","value":{"example.com/seen":"yes"}},{"op":"add","path":"/metadata/labels/seen","value":"yes"}]`
+			return `[{"op":"add","path":"/metadata/annotations","value":{"example.com/seen":"yes"}},{"op":"add","path":"/metadata/labels/seen","value":"yes"},
+				{"op":"add","path":"/metadata/finalizers","value":["example.com/seen"]}]`
 		})
 		in.Add(fixture.Pod(ns, "app"))
 		if pod := in.WantOn(ns, "app", "sys")[0]; pod.Labels["seen"] != "yes" {
@@ -77,6 +79,18 @@ func TestGateBesideOtherControllers(t *testing.T) {
 		in.Add(fixture.Pod(ns, "app"), fixture.Pod(ns, "pinned").Marked())
 		in.WantOn(ns, "app", "sys")
 		in.WantOn(ns, "pinned", "user")
+	})
+
+	in.Scenario("a provider that sets its own scheduler after us", func(in *harness.Installation, ns string) {
+		ordinary(in)
+		in.Mutate(ns, admissionv1.Create, func(pod *v1.Pod) string {
+			return `[{"op":"add","path":"/spec/schedulerName","value":"` + pod.Name + `"}]`
+		})
+		for scheduler, want := range map[string]string{"optimize-utilization-scheduler": fixture.SystemTaint, "fargate-scheduler": ""} {
+			in.Add(fixture.Pod(ns, scheduler))
+			in.Eventually(gates(in.Env, ns, scheduler))
+			in.Must(in.Tolerating(ns, scheduler, want)())
+		}
 	})
 
 	in.Scenario("another gate, and a namespace unmarked meanwhile", func(in *harness.Installation, ns string) {
@@ -112,7 +126,7 @@ func TestGateBesideOtherControllers(t *testing.T) {
 		in.AwaitCount(in.Leader().Process, "addon_scheduler_longest_gated_seconds", 1)
 		in.Must(printing(in.Env, "Still gated\n- "+ns+"/app: .*this namespace is frozen", "release")())
 		in.Must(in.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(in.Context(), ns, metav1.DeleteOptions{}))
-		in.WantOn(ns, "app", "user")
+		in.WantOn(ns, "app", "") // on sys, unless the policy ends just between two writes
 		in.WantMetric(in.Leader().Process, "addon_scheduler_longest_gated_seconds", 0)
 	})
 }
@@ -126,9 +140,9 @@ type holdRelease struct {
 func TestGateOutlastsFaultsOfItsOwn(t *testing.T) {
 	in := prepare(t, underTest())
 	var held atomic.Pointer[holdRelease]
-	var cutOff atomic.Bool
-	in.Kubelet.Intercept(func(_ string, w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if cutOff.Load() {
+	var cutOff sync.Map // of pods' names
+	in.Kubelet.Intercept(func(pod string, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if _, cut := cutOff.Load(pod); cut {
 			panic(http.ErrAbortHandler)
 		}
 		if h := held.Load(); h != nil && harness.IsTolerationWrite(r) && path.Base(r.URL.Path) == h.pod && held.CompareAndSwap(h, nil) {
@@ -178,15 +192,18 @@ func TestGateOutlastsFaultsOfItsOwn(t *testing.T) {
 	}
 
 	in.Scenario("replicas that are cut off stop the routing", func(in *harness.Installation, _ string) {
-		cutOff.Store(true)
-		in.Eventually(func() error {
-			if ready := in.Deployment().Status.ReadyReplicas; ready > 0 {
-				return fmt.Errorf("%d replicas are Ready", ready)
-			}
-			return nil
-		})
+		for i, replica := range []*harness.Container{in.Standby(), in.Leader()} {
+			in.AwaitRouted(true)
+			cutOff.Store(replica.Pod.Name, true)
+			in.Eventually(func() error {
+				if ready := in.Deployment().Status.ReadyReplicas; int(ready) != 1-i {
+					return fmt.Errorf("%d replicas are Ready", ready)
+				}
+				return nil
+			})
+		}
 		in.AwaitRouted(false)
-		cutOff.Store(false)
+		cutOff.Clear()
 		in.AwaitRollout()
 		in.AwaitRouted(true)
 	})

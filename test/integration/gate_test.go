@@ -62,7 +62,7 @@ func TestGateOnTheOrdinaryCluster(t *testing.T) {
 	})
 
 	in.Scenario("Events and metrics tell of overflow", func(in *harness.Installation, ns string) {
-		in.AddNodes(fixture.System("sys").CPU("1"), fixture.Regular("user").CPU("1"), fixture.Spot("spot").CPU("1"))
+		in.AddNodes(fixture.System("sys").CPU("1200m"), fixture.Regular("user").CPU("1"), fixture.Spot("spot").CPU("1"))
 		leader, before := in.Leader().Process, map[string]float64{}
 		want := map[string]float64{
 			`addon_scheduler_placements_total{pool="system",rule="default"}`: 2, `addon_scheduler_placements_total{pool="regular",rule="default"}`: 1,
@@ -92,7 +92,7 @@ func TestGateOnTheOrdinaryCluster(t *testing.T) {
 			cluster = append(cluster, fixture.System(fmt.Sprint("sys-", i)).CPU("1"))
 		}
 		in.AddNodes(cluster...)
-		in.Add(fixture.Pod(ns, "addon").CPU("500m").Deployment(40),
+		in.Add(fixture.Pod(ns, "addon").CPU("500m").Priority(critical).Deployment(40),
 			fixture.Pod(provider, "managed").CPU("500m").Tolerate("CriticalAddonsOnly").PreferNodes(100, fixture.ModeLabel, v1.NodeSelectorOpIn, "system").Deployment(40))
 		in.WantOn(ns, "", times(40, "")...)
 		in.Eventually(func() error {
@@ -146,6 +146,20 @@ func TestGateOnTheOrdinaryCluster(t *testing.T) {
 		in.WantOn(ns, "app", "sys-new")
 	})
 
+	in.Scenario("add-ons that overflow leave the headroom to the provider", func(in *harness.Installation, ns string) {
+		in.AddNodes(fixture.System("sys-1"), fixture.System("sys-2"), fixture.Regular("user").CPU("64"))
+		in.Add(fixture.Pod(ns, "routed").CPU("400m").Deployment(19))
+		in.WantOn(ns, "routed", append(times(18, "sys"), "user")...)
+		in.Add(fixture.Addon(ns, "named").CPU("400m"))
+		in.WantOn(ns, "named", "user")
+		const why = "Placed in pool regular by rule default: system: 2 node(s) would be left with less than the pool's headroom"
+		in.Eventually(in.Events(ns, "PoolFallback", why, why))
+
+		in.Add(fixture.Pod(in.Namespace(), "managed").CPU("200m").Tolerate("CriticalAddonsOnly").Select(fixture.ModeLabel, "system").Deployment(3), fixture.Pod(ns, "dns").CPU("200m").Priority(critical))
+		in.WantOn("", "managed", "sys", "sys", "sys")
+		in.WantOn(ns, "dns", "sys")
+	})
+
 	in.Scenario("a named pod is not gated", func(in *harness.Installation, ns string) {
 		in.AddNodes(fixture.System("sys"), fixture.Regular("user"))
 		in.Add(fixture.Addon(ns, "app"))
@@ -156,8 +170,8 @@ func TestGateOnTheOrdinaryCluster(t *testing.T) {
 	in.WantNoDenials()
 }
 
-func TestGateKeepsNever(t *testing.T) {
-	in := install(t, "--values="+harness.File(t, `args: {addons: [
+func TestGateFollowsTheRules(t *testing.T) {
+	in := install(t, "--set=rescue.enabled=false,replicas=1", "--values="+harness.File(t, `args: {addons: [{name: patient, podSelector: {matchLabels: {app: patient}}, fallbackDelay: 1s},
       {name: dns, podSelector: {matchLabels: {app: dns}}, never: [regular, spot]}, {name: ingress, podSelector: {matchLabels: {app: ingress}}, never: [spot]}]}`))
 
 	in.Scenario("a critical pod waits for the system pool beside untainted nodes", func(in *harness.Installation, ns string) {
@@ -186,7 +200,14 @@ func TestGateKeepsNever(t *testing.T) {
 		in.Must(printing(in.Env, "rule dns lists under never", "doctor")())
 	})
 
-	in.Scenario("a refused pod keeps it", func(in *harness.Installation, ns string) {
+	in.Scenario("a later pool opens after its delay, even with rescue off", func(in *harness.Installation, ns string) {
+		in.AddNodes(fixture.Spot("spot"))
+		in.Add(fixture.Pod(ns, "patient"))
+		in.WantOn(ns, "patient", "spot")
+		in.Eventually(in.Events(ns, "TolerationsAdded", "to open pool system", "to open pool spot"))
+	})
+
+	in.Scenario("a refused pod keeps its never", func(in *harness.Installation, ns string) {
 		in.PatchNamespace(ns, harness.AddWhitelist)
 		in.AddNodes(fixture.System("sys"), fixture.Regular("user"))
 		in.Add(fixture.Pod(ns, "dns"))

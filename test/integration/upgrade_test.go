@@ -113,12 +113,12 @@ func TestGateUpgradeAndBothWaysBack(t *testing.T) {
 
 	t.Log("Routing off first, while pods are being created.")
 	upgrade("first")
-	in.Add(fixture.Pod(ns, "burst").CPU("10m").Deployment(40))
+	in.Add(fixture.Pod(ns, "burst").CPU("10m").Deployment(40), fixture.Pod(ns, "queued").Gate("example.com/quota"))
 	in.Upgrade("--set=routing.enabled=false")
 	in.AwaitRouted(false)
 	rollBack()
 	in.WantOn(ns, "burst", times(40, "")...)
-	in.Must(gates(in.Env, ns, "")())
+	in.Must(gates(in.Env, ns, "queued", "example.com/quota")())
 
 	t.Log("Or kubectl addons release afterwards.")
 	upgrade("second")

@@ -10,10 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -65,6 +67,16 @@ func BenchmarkDoctor(b *testing.B) {
 	}
 }
 
+// BenchmarkUpkeep runs rehome and size beside doctor, on its largest dump.
+func BenchmarkUpkeep(b *testing.B) {
+	input := writeDump(b, "json", 5000)
+	for _, verb := range [][]string{{"Pending pods", "doctor"}, {"would move at the next run", "rehome"}, {"as the pool's minimum", "size"}, {"To survive", "size", "--survive=zone"}} {
+		b.Run(strings.Join(verb[1:], ""), func(b *testing.B) {
+			timeCommand(b, input, verb[0], slices.Concat(verb[1:], []string{"--cluster", input})...)
+		})
+	}
+}
+
 // writeDump streams, because a child's peak memory starts at that of its parent.
 func writeDump(b *testing.B, format string, size int) string {
 	file, err := os.Create(filepath.Join(b.TempDir(), "dump."+format))
@@ -95,6 +107,15 @@ func writeDump(b *testing.B, format string, size int) string {
 				pod.On("").Select(fixture.ModeLabel, "system").Status = v1.PodStatus{Phase: v1.PodPending}
 			}
 			write(pod)
+		}
+		if i%5 == 2 { // one add-on pod for every five nodes, in Deployments of two
+			name := fmt.Sprint("addon-", i/10)
+			if i%10 == 2 {
+				deployment := fixture.Pod("addons", name).Marked().Deployment(2)
+				deployment.Status = appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 2, AvailableReplicas: 2}
+				write(deployment)
+			}
+			write(lifelike(fixture.Pod("addons", fmt.Sprint(name, "-", i)).Marked().Label("app", name).Label("pod-template-hash", "a").OwnedBy("ReplicaSet", name+"-a").On(node.Name)))
 		}
 	}
 	fmt.Fprint(out, map[string]string{"yaml": "kind: List\n", "json": `], "kind": "List"}`}[format])

@@ -70,7 +70,7 @@ func New(config Config) (*Controller, error) {
 		AddFunc: c.podChanged,
 		UpdateFunc: func(old, pod *v1.Pod) {
 			// A record is made for a gated pod, and ends when that is bound.
-			if old.Spec.NodeName == "" && old.Spec.SchedulerName != c.profile.Name || placement.Gated(old) || placement.Gated(pod) {
+			if old.Spec.NodeName == "" || placement.Gated(pod) {
 				c.enqueue(pod)
 			}
 		},

@@ -38,10 +38,10 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) time.Durat
 		return wait
 	case errors.Is(err, podwriter.ErrGone):
 		return 0
-	case !errors.Is(err, podwriter.ErrFault) && !r.reported:
+	case !r.reported && (!errors.Is(err, podwriter.ErrFault) || c.Clock.Since(r.since) > longestHold):
 		r.reported = true
-		klog.FromContext(ctx).Error(err, "Release refused", "pod", klog.KObj(pod))
-		c.writer.Event(pod, v1.EventTypeWarning, podwriter.ReasonHeld, fmt.Sprintf("Will keep trying: the API server refused to remove the gate %s: %v", placement.Gate, err))
+		klog.FromContext(ctx).Error(err, "Release failed", "pod", klog.KObj(pod))
+		c.writer.Event(pod, v1.EventTypeWarning, podwriter.ReasonHeld, fmt.Sprintf("Will keep trying: the gate %s could not be removed: %v", placement.Gate, err))
 	}
 	r.faults++
 	return podwriter.FaultBackoff(r.faults)
@@ -73,7 +73,11 @@ func (c *Controller) advance(ctx context.Context, pod *v1.Pod, r *record) (time.
 			r.attempt = c.ask(ctx, pod, r)
 			continue
 		case letGo:
-			return 0, c.letGo(ctx, pod, r, s.placeable)
+			err = c.letGo(ctx, pod, r, s.placeable)
+			if isRefusal(ctx, err) { // so it was not the tolerations, and the pod may yet be placed
+				r.refused, r.attempt = false, nil
+			}
+			return 0, err
 		case place:
 			err = c.place(ctx, pod, r)
 		case handOver:

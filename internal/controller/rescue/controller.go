@@ -34,7 +34,7 @@ type Config struct {
 	// WasRouted reports whether the gate follows the pod, and so will count its placement.
 	WasRouted func(*v1.Pod) bool
 	Clock     clock.WithTicker
-	// Writes is false if the controller only counts Pending add-ons.
+	// Writes is false if the controller only counts the Pending add-ons that were not routed.
 	Writes bool
 }
 

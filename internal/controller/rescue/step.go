@@ -46,6 +46,8 @@ type action struct {
 	open *placement.Pool
 	// essential limits the write to placement.Pool.Essential.
 	essential bool
+	// exact limits it further, to the taints that nodes carry, if they carry any.
+	exact bool
 	// whyNotEarlier is set if opening the pool is a fallback.
 	whyNotEarlier string
 	// warning is set the first time that a pool is withheld.
@@ -54,6 +56,9 @@ type action struct {
 
 // missing returns what the action writes to a pod with these tolerations.
 func (a action) missing(own []v1.Toleration, nodes iter.Seq[*v1.Node]) []v1.Toleration {
+	if exact := a.open.Exact(own, nodes); a.exact && len(exact) > 0 {
+		return exact
+	}
 	if a.essential {
 		return a.open.Essential(own, nodes)
 	}
@@ -118,7 +123,9 @@ func (s situation) decide(p progress) action {
 	if open, next := s.rule.Open(wait); open == p.next {
 		return action{wait: next}
 	}
-	opening, earlier := action{open: pool, essential: s.refusal.Reason != ""}, placement.PoolNames(s.rule.Before(pool))
+	// A whitelist may be narrower than the pool, so each refusal is followed by asking for less.
+	opening := action{open: pool, essential: s.refusal.Count > 0, exact: s.refusal.Count > 1}
+	earlier := placement.PoolNames(s.rule.Before(pool))
 	switch delay := s.rule.DelayBefore(pool, wait); {
 	case earlier == "":
 	case delay == 0:

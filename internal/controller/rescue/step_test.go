@@ -171,7 +171,7 @@ func TestUpgradeDoesNotStartTheStepsAgain(t *testing.T) {
 
 func TestWhitelistOfTheFirstReleaseStillAdmitsSpot(t *testing.T) {
 	s := newStory(t, "pools: [spot]", fixture.Spot("spot"))
-	s.refusal = podwriter.Refusal{Reason: "not on the whitelist", Remaining: 5 * time.Second}
+	s.refusal = podwriter.Refusal{Count: 1, Remaining: 5 * time.Second}
 	s.at(0, "wait 5s")
 	s.refusal.Remaining = 0
 	s.at(5*time.Second, "open spot")
@@ -179,4 +179,13 @@ func TestWhitelistOfTheFirstReleaseStillAdmitsSpot(t *testing.T) {
 		t.Errorf("asked again for %s", written)
 	}
 	s.at(5*time.Second, "nothing")
+}
+
+func TestNarrowWhitelistIsAskedForTheExactToleration(t *testing.T) {
+	s := newStory(t, "", fixture.System("sys"))
+	s.refusal.Count = 2
+	s.at(0, "open system")
+	if written := taints.Describe(s.pod.Spec.Tolerations); written != fixture.SystemTaint {
+		t.Errorf("asked for %s", written)
+	}
 }

@@ -22,7 +22,8 @@ func stuck(pod *v1.Pod) bool {
 
 func (c *Controller) sync(ctx context.Context, name cache.ObjectName) time.Duration {
 	pod, rescue := c.track(name)
-	if rescue == nil || !stuck(pod) || !c.Writes || !rescue.profile.Policy().WriteTolerations {
+	// The gate leaves the later pools of a routed pod to rescue, so that goes on even where rescue is off.
+	if rescue == nil || !stuck(pod) || !c.Writes && !rescue.routed || !rescue.profile.Policy().WriteTolerations {
 		return 0
 	}
 	// Until the cache shows the last write, the open pools cannot be read from it.

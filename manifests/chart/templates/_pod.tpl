@@ -37,6 +37,15 @@ securityContext:
 {{- merge (dict "app.kubernetes.io/name" .name "addon-scheduler.io/addon" "false" "sidecar.istio.io/inject" "false") .root.Values.podLabels | toYaml }}
 {{- end }}
 
+{{- define "addon-scheduler.jobPodAnnotations" -}}
+{{- merge (dict "linkerd.io/inject" "disabled") .Values.podAnnotations | toYaml }}
+{{- end }}
+
+{{/* A hook must run where the replicas would. But the quota that GKE asks for is not there before an install, or after an uninstall. */}}
+{{- define "addon-scheduler.hookPriority" -}}
+priorityClassName: {{ ternary "" .Values.priorityClassName (.Values.criticalPodsQuota | default false) | quote }}
+{{- end }}
+
 {{/* Each pod has its own copy of the configuration, so an upgrade cannot change it under a running replica. */}}
 {{- define "addon-scheduler.configAnnotation" -}}
 {{ merge (dict "addon-scheduler.io/config" (include "addon-scheduler.config" .)) .Values.podAnnotations | toYaml }}

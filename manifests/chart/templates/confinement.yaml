@@ -1,4 +1,5 @@
-{{- $ourAccount := printf "request.userInfo.username == %s" (printf "system:serviceaccount:%s:addon-scheduler" .Release.Namespace | toJson) }}
+{{- $user := printf "system:serviceaccount:%s:addon-scheduler" .Release.Namespace }}
+{{- $ourAccount := printf "request.userInfo.username in %s" (list $user (print $user "-release") | toJson) }}
 {{- /* PodTolerationRestriction appends the memory-pressure toleration to any update. */}}
 {{- $keys := list "node.kubernetes.io/memory-pressure" }}
 {{- range include "addon-scheduler.poolTaints" . | fromJsonArray }}{{ $keys = append $keys .key }}{{ end }}
@@ -39,7 +40,7 @@ spec:
       "spec" (list "tolerations")
       "status" (list "conditions" "nominatedNodeName" "extendedResourceClaimStatus" "nodeAllocatableResourceClaimStatuses") }}
     {{- /* Another mutator may stamp the update that removes our gate, and the pod must not stay gated for that. */}}
-    {{- $inARelease := dict "metadata" (list "labels" "annotations") "spec" (list "schedulingGates" "affinity") }}
+    {{- $inARelease := dict "metadata" (list "labels" "annotations" "finalizers" "ownerReferences") "spec" (list "schedulingGates" "affinity") }}
     {{- range $part, $fields := $mayChange }}
     - message: addon-scheduler may change nothing in a pod's {{ $part }} but {{ join ", " $fields }}{{ with get $inARelease $part }}, and as it removes its gate {{ join ", " . }}{{ end }}
       expression: >-
@@ -48,11 +49,10 @@ spec:
     {{- end }}
     - message: addon-scheduler may remove no gate but its own
       expression: "!variables.releasing || size(variables.hasGates) == size(variables.hadGates) - 1"
-    - message: addon-scheduler may not remove a label or an annotation
+    - message: addon-scheduler may remove nothing from a pod's metadata
       expression: >-
-        !variables.releasing ||
-        variables.before.metadata.?labels.orValue({}).all(key, key in variables.after.metadata.?labels.orValue({})) &&
-        variables.before.metadata.?annotations.orValue({}).all(key, key in variables.after.metadata.?annotations.orValue({}))
+        !variables.releasing || {{ toJson $inARelease.metadata }}.all(field, !(field in variables.before.metadata) ||
+          field in variables.after.metadata && variables.before.metadata[field].all(item, item in variables.after.metadata[field]))
     # The API server itself lets only node affinity change, and its required terms only narrow.
     - message: addon-scheduler may only add to a pod's node affinity
       expression: >-

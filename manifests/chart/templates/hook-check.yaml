@@ -15,9 +15,10 @@ spec:
       labels:
         {{- include "addon-scheduler.jobPodLabels" (dict "name" "addon-scheduler-check" "root" .) | nindent 8 }}
       annotations:
-        {{- include "addon-scheduler.configAnnotation" . | nindent 8 }}
+        {{- merge (include "addon-scheduler.jobPodAnnotations" . | fromYaml) (include "addon-scheduler.configAnnotation" . | fromYaml) | toYaml | nindent 8 }}
     spec:
       restartPolicy: Never
+      {{- include "addon-scheduler.hookPriority" . | nindent 6 }}
       automountServiceAccountToken: false
       {{- include "addon-scheduler.podSpec" . | nindent 6 }}
       containers:

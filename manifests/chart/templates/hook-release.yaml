@@ -1,17 +1,16 @@
 {{- /*
-Releases the pods that are still gated when no replica is left that could: after an uninstall, or after an
-upgrade that takes the account's right to patch pods away. Its account lasts only as long as it runs.
+Removes our gate from every pod once routing by gate has ended: after an uninstall, or an upgrade to another
+routing. No replica may be left that could, and a pod with a second gate keeps ours until that one goes.
+The account lasts only as long as the Job runs.
 */}}
-{{- $hook := "" }}
-{{- if eq (include "addon-scheduler.routing" .) "Gate" }}
-{{- $hook = "post-delete" }}
-{{- else if and .Release.IsUpgrade (not .Values.args.writeTolerations) }}
-{{- $running := lookup "apps/v1" "Deployment" .Release.Namespace "addon-scheduler" }}
-{{- if eq (dig "spec" "template" "metadata" "labels" "addon-scheduler.io/releases-gates" "" $running) "true" }}{{ $hook = "post-upgrade" }}{{ end }}
+{{- $hooks := ternary (list "post-delete") list .Values.args.writeTolerations }}
+{{- if and .Release.IsUpgrade (ne (include "addon-scheduler.routing" .) "Gate") }}
+{{- $installed := lookup "v1" "ConfigMap" .Release.Namespace "addon-scheduler" }}
+{{- if eq (dig "metadata" "annotations" "addon-scheduler.io/routing" "" $installed) "Gate" }}{{ $hooks = append $hooks "post-upgrade" }}{{ end }}
 {{- end }}
-{{- if $hook }}
+{{- if $hooks }}
 {{- $metadata := dict "name" "addon-scheduler-release" "annotations" (dict
-  "helm.sh/hook" $hook "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed") }}
+  "helm.sh/hook" (join "," $hooks) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed") }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -45,12 +44,11 @@ spec:
     metadata:
       labels:
         {{- include "addon-scheduler.jobPodLabels" (dict "name" "addon-scheduler-release" "root" .) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- include "addon-scheduler.jobPodAnnotations" . | nindent 8 }}
     spec:
       restartPolicy: Never
+      {{- include "addon-scheduler.hookPriority" . | nindent 6 }}
       serviceAccountName: addon-scheduler-release
       {{- include "addon-scheduler.podSpec" . | nindent 6 }}
       containers:

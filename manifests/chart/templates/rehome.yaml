@@ -122,10 +122,8 @@ spec:
         metadata:
           labels:
             {{- include "addon-scheduler.jobPodLabels" (dict "name" "addon-scheduler-rehome" "root" .) | nindent 12 }}
-          {{- with .Values.podAnnotations }}
           annotations:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
+            {{- include "addon-scheduler.jobPodAnnotations" . | nindent 12 }}
         spec:
           restartPolicy: Never
           serviceAccountName: addon-scheduler-rehome

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
+)
+
+func TestSize(t *testing.T) {
+	addon := func(name, cpu string) fixture.PodBuilder { return fixture.Pod("apps", name).Marked().CPU(cpu) }
+	system, user := fixture.System("sys").Zone("a"), fixture.Regular("user").Zone("a").CPU("64")
+	threeZones := list{system, fixture.System("sys-b").Zone("b"), fixture.System("sys-c").Zone("c"), user}
+	apartByZone := addon("app", "1").RequireApart()
+	apartByZone.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey = v1.LabelTopologyZone
+	provider := func(name string) fixture.PodBuilder {
+		return fixture.Pod("kube-system", name).CPU("3").Tolerate("CriticalAddonsOnly")
+	}
+	withIngress := routedBy("Gate")
+	withIngress.Data["config.yaml"] = fixture.Config(`{pools: [{name: edge, taints: [{key: edge}]}], addons: [{name: r, podSelector: {matchLabels: {app: proxy}}, pools: [edge]}]}`)
+
+	for name, tc := range map[string]struct {
+		cluster, files list
+		survive        string
+		code           int
+		want           []string
+	}{
+		"what is used":                           {cluster: list{system, user, addon("app", "1").On("sys")}, want: []string{"system 1 4 CPU, 16 GiB, 110 pods 1 CPU, 0 GiB, 1 pod 3 CPU, 16 GiB, 109 pods", "needs 1 node, and has 1", "- apps/pod/app"}},
+		"add-ons that are away count":            {cluster: append(deployed(addon("app", "2"), nil, "user", "user", "user"), system, user), code: 1, want: []string{"needs 3 nodes, and has 1", "3 add-ons"}},
+		"the headroom counts with no later pool": {cluster: list{system}, files: list{addon("app", "1").Deployment(4)}, code: 1, want: []string{"needs 2 nodes"}},
+		"-f replaces what runs":                  {cluster: append(deployed(addon("app", "2"), nil, "sys", "user"), system, user), files: list{addon("app", "1").Deployment(1)}, want: []string{"needs 1 node", "1 add-on,"}},
+		"a DaemonSet takes room on each":         {cluster: list{system, user, provider("agent").CPU("2").DaemonSet()}, files: list{addon("app", "1").Deployment(3)}, code: 1, want: []string{"needs 3 nodes", "1 DaemonSet pod"}},
+		"the provider's pods count, wherever they are": {
+			cluster: list{system, user, provider("here").On("sys"), provider("pushed-off").PreferNodes(100, fixture.ModeLabel, v1.NodeSelectorOpIn, "system").On("user"), provider("indifferent").On("user")},
+			code:    1, want: []string{"needs 2 nodes", "2 other pods"},
+		},
+		"a host port needs a node each":             {cluster: list{system, user}, files: list{addon("app", "10m").HostPort(443).Deployment(6)}, code: 1, want: []string{"needs 6 nodes"}},
+		"replicas that prefer to be apart need two": {cluster: list{system, user}, files: list{addon("app", "10m").PreferApart().Deployment(4)}, code: 1, want: []string{"needs 2 nodes"}},
+		"a driver comes with the copies":            {cluster: list{system, user, fixture.Drivers("sys", "block")}, files: list{addon("app", "1").Mount("block")}, want: []string{"!Left out"}},
+		"what no number would help": {
+			cluster: threeZones, files: list{addon("huge", "5").Deployment(2), addon("picky", "1").Select("disk", "ssd"), apartByZone.Deployment(4)},
+			want: []string{"needs 3 nodes", "apps/deployment/huge, 2 pods: system: ", "Insufficient cpu", "apps/pod/picky, 1 pod: ", "apps/deployment/app, 1 pod: ", "anti-affinity"},
+		},
+		"losing a node":        {cluster: threeZones, files: list{addon("app", "3").Deployment(2)}, survive: "node", want: []string{"needs 2 nodes", "losing a node, it needs 3", "autoscaler 3 as"}},
+		"losing a zone":        {cluster: threeZones, files: list{addon("app", "3").Deployment(5)}, survive: "zone", code: 1, want: []string{"needs 5 nodes", "losing a zone, it needs 8"}},
+		"losing the only zone": {cluster: list{system}, survive: "zone", code: 1, want: []string{"the pool is in only one"}},
+		"a pool with no node":  {cluster: list{user}, code: 1, want: []string{"Pool system cannot be sized"}},
+		"another rule's first pool": {
+			cluster: list{system, user, fixture.Regular("edge").Taint("edge:NoSchedule"), withIngress}, files: list{addon("proxy", "3").Deployment(2), addon("app", "4")},
+			code: 1, want: []string{"Pool system needs 1 node", "Pool edge needs 2 nodes"},
+		},
+		"an unmarked workload": {cluster: list{system}, files: list{fixture.Pod("apps", "app")}, want: []string{"--mark-namespace apps", "0 add-ons"}},
+		"a bad loss":           {cluster: list{system}, survive: "region", code: 2, want: []string{"must be node or zone"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			args := []string{"size", "--cluster", file(t, tc.cluster...), "--survive=" + tc.survive}
+			if len(tc.files) > 0 {
+				args = append(args, "-f", file(t, tc.files...))
+			}
+			run(t, "", args...).want(t, tc.code, tc.want...)
+		})
+	}
+}

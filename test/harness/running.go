@@ -1,0 +1,80 @@
+package harness
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+// Running stands in for the kubelets of a namespace whose pods need only seem to run.
+type Running struct {
+	mu sync.Mutex
+	// ready holds the Ready pods of each app, and fewest the least there have been since Watch.
+	ready  map[string]sets.Set[types.UID]
+	fewest map[string]int
+	// Starts, if set, says which pods become Ready.
+	Starts atomic.Pointer[func(*v1.Pod) bool]
+}
+
+// RunPods reports each bound pod of the namespace Ready after a moment, until the test ends.
+func (e *Env) RunPods(namespace string) *Running {
+	e.Helper()
+	r := &Running{ready: map[string]sets.Set[types.UID]{}, fewest: map[string]int{}}
+	start := func(pod *v1.Pod) {
+		if starts := r.Starts.Load(); starts == nil || (*starts)(pod) {
+			// It fails only for a pod that has gone again.
+			_, _ = e.Client.CoreV1().Pods(namespace).Patch(e.Context(), pod.Name, types.StrategicMergePatchType, StatusPatch(v1.PodRunning, v1.ConditionTrue), metav1.PatchOptions{}, "status")
+		}
+	}
+	changed := func(pod *v1.Pod) {
+		if r.count(pod, podutil.IsPodReady(pod) && pod.DeletionTimestamp == nil); pod.Spec.NodeName != "" && pod.Status.Phase == v1.PodPending {
+			time.AfterFunc(3*interval, func() { start(pod) })
+		}
+	}
+	factory := informers.NewSharedInformerFactoryWithOptions(e.Client, 0, informers.WithNamespace(namespace))
+	_, err := factory.Core().V1().Pods().TypedInformer().AddTypedEventHandler(coreinformers.PodHandlerFuncs{
+		AddFunc: changed, UpdateFunc: func(_, pod *v1.Pod) { changed(pod) },
+		DeleteFunc: func(deleted cache.DeletedObject[*v1.Pod]) { r.count(deleted.OptionalObj, false) },
+	})
+	e.Must(err)
+	factory.Start(e.Context().Done())
+	return r
+}
+
+func (r *Running) count(pod *v1.Pod, ready bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	app := pod.Labels["app"]
+	if r.ready[app] == nil {
+		r.ready[app] = sets.New[types.UID]()
+	}
+	if r.ready[app].Delete(pod.UID); ready {
+		r.ready[app].Insert(pod.UID)
+	}
+	r.fewest[app] = min(r.fewest[app], len(r.ready[app]))
+}
+
+// Watch starts Fewest again from the pods that are Ready now.
+func (r *Running) Watch() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for app, pods := range r.ready {
+		r.fewest[app] = len(pods)
+	}
+}
+
+// Fewest returns the least number of Ready pods that an app has had since Watch.
+func (r *Running) Fewest(app string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.fewest[app]
+}

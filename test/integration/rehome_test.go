@@ -1,0 +1,319 @@
+package integration
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/rehome"
+	"github.com/addon-scheduler/addon-scheduler/internal/size"
+	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
+	"github.com/addon-scheduler/addon-scheduler/test/harness"
+)
+
+func rehomeCommand(in *harness.Installation, args ...string) *exec.Cmd {
+	return exec.Command(harness.Program(in, "kubectl-addons"), append([]string{"rehome", "--kubeconfig", in.Kubeconfig, "--min-age=0", "-o=json"}, args...)...)
+}
+
+func readReport(in *harness.Installation, output []byte) (report rehome.Report) {
+	in.Helper()
+	if err := json.Unmarshal(output, &report); err != nil {
+		in.Fatalf("%v in %s", err, output)
+	}
+	return report
+}
+
+// wantRehome runs kubectl addons rehome, and checks its exit code, how many pods it disturbed, and that it says each text.
+func wantRehome(in *harness.Installation, args []string, code, moves int, texts ...string) {
+	in.Helper()
+	cmd, stderr := rehomeCommand(in, args...), &bytes.Buffer{}
+	cmd.Stderr = stderr
+	output, _ := cmd.Output() // the exit code is checked below
+	if cmd.ProcessState.ExitCode() != code || len(readReport(in, output).Moves) != moves || slices.ContainsFunc(texts, func(text string) bool { return !bytes.Contains(output, []byte(text)) }) {
+		in.Fatalf("rehome %v: want exit code %d, %d moves and %q; got %d:\n%s%s", args, code, moves, texts, cmd.ProcessState.ExitCode(), stderr, output)
+	}
+}
+
+var apply = []string{"--apply"}
+
+// awaitAvailable waits until the controllers and the budgets have counted all the namespace's pods.
+func awaitAvailable(in *harness.Installation, ns string) {
+	in.Helper()
+	in.Eventually(func() error {
+		deployments, err := in.Client.AppsV1().Deployments(ns).List(in.Context(), metav1.ListOptions{})
+		in.Must(err)
+		sets, err := in.Client.AppsV1().StatefulSets(ns).List(in.Context(), metav1.ListOptions{})
+		in.Must(err)
+		budgets, err := in.Client.PolicyV1().PodDisruptionBudgets(ns).List(in.Context(), metav1.ListOptions{})
+		in.Must(err)
+		if slices.ContainsFunc(deployments.Items, func(d appsv1.Deployment) bool {
+			return d.Status.AvailableReplicas != *d.Spec.Replicas || d.Status.Replicas != *d.Spec.Replicas
+		}) ||
+			slices.ContainsFunc(sets.Items, func(s appsv1.StatefulSet) bool { return s.Status.AvailableReplicas != *s.Spec.Replicas }) ||
+			slices.ContainsFunc(budgets.Items, func(b policyv1.PodDisruptionBudget) bool {
+				return b.Status.CurrentHealthy < max(1, b.Status.ExpectedPods)
+			}) {
+			return errors.New("some pods are not available")
+		}
+		return nil
+	})
+}
+
+// strandOnUser runs workloads on a user node, and only then adds the given nodes.
+func strandOnUser(in *harness.Installation, ns string, workloads nodes, later ...runtime.Object) *harness.Running {
+	in.Helper()
+	running := in.RunPods(ns)
+	in.AddNodes(fixture.Regular("user").Zone("a").CPU("64"))
+	in.Add(workloads...)
+	awaitAvailable(in, ns)
+	in.AddNodes(later...)
+	running.Watch()
+	return running
+}
+
+// untouched returns a check that the namespace still has the pods that it has now.
+func untouched(in *harness.Installation, ns string) func() error {
+	uids := func() (all []types.UID) {
+		for _, pod := range in.Pods(ns, "") {
+			all = append(all, pod.UID)
+		}
+		return all
+	}
+	before := uids()
+	return func() error {
+		if !slices.Equal(before, uids()) {
+			return errors.New("a pod was disturbed")
+		}
+		return nil
+	}
+}
+
+func TestRehomeBringsAddonsBack(t *testing.T) {
+	in := install(t, "--set=replicas=1", "--set=rehome.schedule=@hourly,rehome.extraArgs={--min-age=0}")
+
+	in.Scenario("adoption, and recovery after a drain by the CronJob", func(in *harness.Installation, _ string) {
+		ns := in.Namespace()
+		web, single := fixture.Pod(ns, "web"), fixture.Pod(ns, "single")
+		running := strandOnUser(in, ns, nodes{web.Deployment(3), web.Budget(2), single.Deployment(1), single.Budget(1), fixture.Pod(ns, "db").StatefulSet(2)}, fixture.System("sys-1"))
+		in.PatchNamespace(ns, harness.Mark)
+		leader := in.Leader().Process
+		in.WantMetric(leader, `addon_scheduler_away_addons{rule="default"}`, 6)
+		in.WantMetric(leader, `addon_scheduler_running_addons{pool="regular",rule="default"}`, 6)
+		wantServing := func() {
+			in.Must(in.On(ns, "", times(6, "sys")...)())
+			for app, least := range map[string]int{"web": 2, "single": 1, "db": 1} {
+				if got := running.Fewest(app); got != least {
+					in.Errorf("%s was down to %d Ready pods, want %d", app, got, least)
+				}
+			}
+		}
+
+		check := untouched(in, ns)
+		wantRehome(in, nil, 0, 0, `"method": "evict"`, `"method": "restart"`, `"to": "system"`)
+		wantRehome(in, []string{"--apply", "--min-age=10m"}, 0, 0, "younger than --min-age")
+		wantRehome(in, []string{"--apply", "-n=default"}, 0, 0)
+		in.Must(check())
+		wantRehome(in, []string{"--apply", "--max-moves=2"}, 0, 2)
+		wantRehome(in, apply, 0, 4)
+		wantServing()
+		check = untouched(in, ns)
+		wantRehome(in, apply, 0, 0, `"workloads": []`)
+		in.Must(check())
+
+		in.PatchNode("sys-1", `{"spec":{"taints":[{"key":"CriticalAddonsOnly","effect":"NoSchedule"},{"key":"example.com/drained","effect":"NoExecute"}]}}`)
+		in.WantOn(ns, "", times(6, "user")...)
+		awaitAvailable(in, ns)
+		in.AddNodes(fixture.System("sys-2"))
+		running.Watch()
+		cronJob, err := in.Client.BatchV1().CronJobs(release).Get(in.Context(), release+"-rehome", metav1.GetOptions{})
+		in.Must(err)
+		in.Add(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: release, Name: "run", Labels: map[string]string{controlplane.Stays: ""}}, Spec: cronJob.Spec.JobTemplate.Spec})
+		in.Eventually(func() error {
+			for _, c := range in.Kubelet.Containers(func(c *harness.Container) bool { return c.Pod.Labels[batchv1.JobNameLabel] == "run" }) {
+				if code, exited := c.ExitCode(); exited && code == 0 && strings.Contains(c.Log(), "Moved 6 pods.") {
+					return nil
+				}
+			}
+			return errors.New("the Job has not moved 6 pods")
+		})
+		wantServing()
+		in.WantMetric(leader, `addon_scheduler_away_addons{rule="default"}`, 0)
+	})
+
+	in.Scenario("two runs at once, after one that was interrupted", func(in *harness.Installation, ns string) {
+		running := strandOnUser(in, ns, nodes{fixture.Pod(ns, "web").Deployment(4)}, fixture.System("sys"))
+		interrupted, output := rehomeCommand(in, "--apply"), &bytes.Buffer{}
+		interrupted.Stdout = output
+		progress, err := interrupted.StderrPipe()
+		in.Must(errors.Join(err, interrupted.Start()))
+		for lines := bufio.NewScanner(progress); lines.Scan(); {
+			if strings.Contains(lines.Text(), "Ready in system") {
+				in.Must(interrupted.Process.Signal(os.Interrupt))
+			}
+		}
+		if err := interrupted.Wait(); err == nil || readReport(in, output.Bytes()).Stopped != "it was interrupted" {
+			in.Fatalf("got %v and %s", err, output)
+		}
+		in.Consistently(harness.Settle, func() error { awaitAvailable(in, ns); return nil })
+
+		var outputs [2][]byte
+		var runs sync.WaitGroup
+		for i := range outputs {
+			cmd := rehomeCommand(in, "--apply")
+			runs.Go(func() { outputs[i], _ = cmd.Output() }) // the second may give up waiting
+		}
+		runs.Wait()
+		in.Must(in.On(ns, "web", times(4, "sys")...)())
+		if first, second := len(readReport(in, outputs[0]).Moves), len(readReport(in, outputs[1]).Moves); min(first, second) > 0 || running.Fewest("web") != 3 {
+			in.Errorf("the runs made %d and %d moves, and left %d pods Ready", first, second, running.Fewest("web"))
+		}
+	})
+
+	in.Scenario("its account is confined", func(in *harness.Installation, ns string) {
+		in.Add(fixture.Pod(ns, "app").Deployment(1))
+		credentials, err := in.Account(in.Context(), release, release+"-rehome")
+		in.Must(err)
+		account := kubernetes.NewForConfigOrDie(credentials)
+		patch := func(body string) error {
+			_, err := account.AppsV1().Deployments(ns).Patch(in.Context(), "app", types.StrategicMergePatchType, []byte(body), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+			return err
+		}
+		_, createErr := account.CoreV1().ConfigMaps(release).Create(in.Context(), &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "other"}}, metav1.CreateOptions{})
+		for name, err := range map[string]error{
+			"replicas":           patch(`{"spec":{"replicas":0}}`),
+			"an image":           patch(`{"spec":{"template":{"spec":{"containers":[{"name":"main","image":"example.com/other:1"}]}}}}`),
+			"a pod's label":      patch(`{"spec":{"template":{"metadata":{"labels":{"a":"b"}}}}}`),
+			"another annotation": patch(`{"spec":{"template":{"metadata":{"annotations":{"a":"b"}}}}}`),
+			"its own label":      patch(`{"metadata":{"labels":{"a":"b"}}}`),
+			"another ConfigMap":  createErr,
+		} {
+			if err == nil || !strings.Contains(err.Error(), "addon-scheduler-rehome may") {
+				in.Errorf("%s: got %v, want the policy's refusal", name, err)
+			}
+		}
+	})
+}
+
+func TestRehomeDisturbsNothingInVain(t *testing.T) {
+	in := install(t, "--set=replicas=1")
+	app := func(ns string) fixture.PodBuilder { return fixture.Pod(ns, "app").CPU("1") }
+	stays := func(name string, workloads func(ns string) nodes, system fixture.NodeBuilder, why string) {
+		in.Scenario(name, func(in *harness.Installation, ns string) {
+			strandOnUser(in, ns, workloads(ns), system)
+			check := untouched(in, ns)
+			wantRehome(in, apply, 0, 0, why)
+			in.Must(check())
+		})
+	}
+	stays("the pool is full", func(ns string) nodes { return nodes{app(ns).Deployment(2)} }, fixture.System("sys").CPU("500m"), "system: 1 Insufficient cpu")
+	stays("only its headroom is free", func(ns string) nodes { return nodes{app(ns).Deployment(2)} }, fixture.System("sys").CPU("1"), "headroom")
+	stays("a budget allows nothing", func(ns string) nodes { return nodes{app(ns).Deployment(2), app(ns).Budget(2)} }, fixture.System("sys"), "allows no eviction")
+	stays("a host port blocks the surge", func(ns string) nodes {
+		return nodes{app(ns).HostPort(443).Deployment(1), fixture.Pod(ns, "holder").HostPort(443).On("sys")}
+	}, fixture.System("sys"), "free ports")
+	stays("anti-affinity blocks the surge", func(ns string) nodes {
+		pod := app(ns).RequireApart()
+		pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey = v1.LabelTopologyZone
+		return nodes{pod.Deployment(1)}
+	}, fixture.System("sys").Zone("a"), "anti-affinity")
+
+	in.Scenario("there is room for one of three", func(in *harness.Installation, ns string) {
+		strandOnUser(in, ns, nodes{app(ns).Deployment(3)}, fixture.System("sys").CPU("1500m"))
+		wantRehome(in, apply, 0, 1, "Insufficient cpu")
+		in.Must(in.On(ns, "app", "sys", "user", "user")())
+	})
+
+	in.Scenario("a replacement would be passed over to keep replicas apart", func(in *harness.Installation, ns string) {
+		strandOnUser(in, ns, nodes{app(ns).PreferApart().Deployment(2)}, fixture.System("sys"))
+		wantRehome(in, apply, 0, 1, "already runs a replica")
+		in.Must(in.On(ns, "app", "sys", "user")())
+	})
+
+	in.Scenario("a single replica that cannot surge moves only when allowed", func(in *harness.Installation, ns string) {
+		strandOnUser(in, ns, nodes{app(ns).StatefulSet(1)}, fixture.System("sys"))
+		wantRehome(in, nil, 1, 0, "--allow-downtime moves it")
+		wantRehome(in, apply, 0, 0)
+		wantRehome(in, []string{"--apply", "--allow-downtime"}, 0, 1)
+		in.Must(in.On(ns, "app", "sys")())
+	})
+
+	in.Scenario("the room is taken between check and move", func(in *harness.Installation, ns string) {
+		strandOnUser(in, ns, nodes{app(ns).Deployment(2)}, fixture.System("sys"))
+		// The replacement's own creation is the last moment, and its gate then finds the pool closed.
+		var closing sync.Once
+		in.Mutate(ns, admissionv1.Create, func(pod *v1.Pod) string {
+			if pod.Name != "probe" {
+				closing.Do(func() {
+					in.Add(fixture.Pod("default", "thief").CPU("4").On("sys"))
+					time.Sleep(harness.Settle) // for the leader's watch
+				})
+			}
+			return "[]"
+		})
+		wantRehome(in, apply, 1, 1, "its replacement went to regular, not system")
+		in.DeletePod("default", "thief")
+		check := untouched(in, ns)
+		wantRehome(in, apply, 0, 0, "is not tried again for a day")
+		in.Must(check())
+	})
+
+	in.Scenario("a replacement never becomes Ready", func(in *harness.Installation, ns string) {
+		running := strandOnUser(in, ns, nodes{app(ns).Deployment(3), fixture.Pod(ns, "single").Deployment(1)}, fixture.System("sys"))
+		running.Starts.Store(new(func(*v1.Pod) bool { return false }))
+		wantRehome(in, []string{"--apply", "--timeout=5s"}, 1, 2, "after 5s, its replacement", "its other pods were left alone", "kubectl rollout undo deployment/single")
+		if apps, singles := running.Fewest("app"), running.Fewest("single"); apps != 2 || singles != 1 {
+			in.Errorf("they were down to %d and %d Ready pods, want 2 and 1", apps, singles)
+		}
+	})
+
+	in.Scenario("size's answer is enough, and one node fewer is not", func(in *harness.Installation, _ string) {
+		for _, fewer := range []int{0, 1} {
+			ns, provider := in.MarkedNamespace(), in.Namespace()
+			system := func(i int) fixture.NodeBuilder { return fixture.System(fmt.Sprint("sys-", i)).CPU("2") }
+			in.AddNodes(system(0), fixture.Regular("user").CPU("64"))
+			in.Add(fixture.Pod(provider, "agent").CPU("300m").Tolerate("CriticalAddonsOnly").DaemonSet())
+			in.WantOn(provider, "agent", "sys", "user")
+			// Two fit on a node, though the sum would allow 2.7.
+			workload := app(ns).CPU("550m").Deployment(9)
+			var answer size.Report
+			if output := addons(in.Env, "size", "-o=json", "-f", harness.File(in, fixture.YAML(workload))); json.Unmarshal([]byte(output), &answer) != nil || answer.Sizes[0].Needs != 5 {
+				in.Fatalf("want 5 nodes, got %s", output)
+			}
+			for i := 1; i < 5-fewer; i++ {
+				in.AddNodes(system(i))
+			}
+			in.WantOn(provider, "agent", append(times(5-fewer, "sys"), "user")...)
+			in.Add(workload)
+			in.WantOn(ns, "app", append(times(9-fewer, "sys"), times(fewer, "user")...)...)
+			in.Must(in.RemoveWorkloadsAndNodes(in.Context()))
+		}
+	})
+
+	in.Scenario("routing is off", func(in *harness.Installation, ns string) {
+		strandOnUser(in, ns, nodes{app(ns).Deployment(2)}, fixture.System("sys"))
+		in.Upgrade("--set=routing.enabled=false", "--no-hooks")
+		check := untouched(in, ns)
+		wantRehome(in, apply, 0, 0, "routing is off")
+		in.Must(check())
+	})
+}
