@@ -45,6 +45,9 @@ func TestRehome(t *testing.T) {
 			"failures.json": fmt.Sprintf(`{"apps/deployment/app": {"at": %q, "why": "it came back"}}`, testNow.Add(-age).Format(time.RFC3339)),
 		}}
 	}
+	delayed, apartByZone := routedBy("Gate"), app().RequireApart()
+	delayed.Data["config.yaml"] = fixture.Config(`{pools: [{name: gone, taints: [{key: gone}]}], addons: [{name: r, podSelector: {}, pools: [gone, system], fallbackDelay: 10m}]}`)
+	apartByZone.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey = v1.LabelTopologyZone
 	budget := app().Budget(1)
 	budget.Status.DisruptionsAllowed = 1
 
@@ -80,6 +83,19 @@ func TestRehome(t *testing.T) {
 		"another architecture":     {append(single(nil), fixture.System("sys").Label(v1.LabelArchStable, "arm64")), 1, []string{"arm64, on which no replica runs"}},
 		"a failure within a day":   {append(single(nil), failed(23*time.Hour)), 1, []string{"a move 23h ago did not help", "it came back"}},
 		"an older failure":         {append(single(nil), failed(25*time.Hour)), 0, []string{"1 pod would move"}},
+		"an injected sidecar counts": {single(func(_ *appsv1.Deployment, pod *v1.Pod) {
+			pod.Spec.Containers = append(pod.Spec.Containers, v1.Container{Name: "proxy", Resources: app().CPU("4").Spec.Containers[0].Resources})
+		}), 0, []string{"system: 1 Insufficient cpu"}},
+		"so does a raised request":                         {single(func(_ *appsv1.Deployment, pod *v1.Pod) { pod.Spec.Containers = app().CPU("5").Spec.Containers }), 0, []string{"system: 1 Insufficient cpu"}},
+		"its own room does not drive it into the headroom": {append(deployed(app().CPU("4"), nil, "user"), fixture.Regular("user")), 0, []string{"only its headroom free"}},
+		"but it leaves spot for that":                      {append(deployed(app().CPU("4"), nil, "spot"), fixture.Regular("user").CPU("1")), 0, []string{"system (1) restart"}},
+		"a pool of mixed architectures":                    {append(single(nil), fixture.System("sys-arm").CPU("1").Label(v1.LabelArchStable, "arm64")), 1, []string{"could go to arm64"}},
+		"a replica that only its own zone can take does not hold the next up": {
+			append(deployed(apartByZone, nil, "user", "user-b"), fixture.Regular("user").Zone("a"), fixture.Regular("user-b").Zone("b"), fixture.System("sys").Zone("b"), fixture.Spot("spot").CPU("1m")),
+			0, []string{"system (1) evict in turn"},
+		},
+		"a delay is not waited out":                    {append(deployed(app(), nil, "spot"), delayed, fixture.Regular("user").CPU("1m")), 0, []string{"fallbackDelay of 10m0s before pool system opens"}},
+		"a budget comes before the advice of downtime": {append(deployed(app().Claim("data"), nil, "user"), app().Budget(1)), 1, []string{"allows no eviction", "!--allow-downtime"}},
 		"what never moves": {
 			list{app().On("user"), fixture.Pod("apps", "run").Marked().OwnedBy("Job", "hook").On("user"), replicaOf("apps", "unread", "user").Marked(), fixture.Pod("apps", "d").Marked().OwnedBy("DaemonSet", "agent").On("user")},
 			0, []string{"bare pod", "a Job is left to finish", "its Deployment was not read", "!agent", "No pod would move"},

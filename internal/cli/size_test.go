@@ -42,6 +42,11 @@ func TestSize(t *testing.T) {
 			cluster: threeZones, files: list{addon("huge", "5").Deployment(2), addon("picky", "1").Select("disk", "ssd"), apartByZone.Deployment(4)},
 			want: []string{"needs 3 nodes", "apps/deployment/huge, 2 pods: system: ", "Insufficient cpu", "apps/pod/picky, 1 pod: ", "apps/deployment/app, 1 pod: ", "anti-affinity"},
 		},
+		"the provider's pods do not get the headroom": {cluster: list{system, user, provider("here").On("sys")}, files: list{addon("app", "500m").Deployment(2)}, code: 1, want: []string{"needs 2 nodes"}},
+		"a stray taint is not copied":                 {cluster: list{fixture.System("a-odd").Taint("debug:NoSchedule"), system}, files: list{addon("app", "3").Deployment(2)}, want: []string{"needs 2 nodes", "!Left out"}},
+		"nodes that pods are tied to are kept": {
+			cluster: append(threeZones, addon("app", "1").Select(v1.LabelHostname, "sys-c").On("sys-c")), want: []string{"needs 1 node", "keep those", "autoscaler 3 as"},
+		},
 		"losing a node":        {cluster: threeZones, files: list{addon("app", "3").Deployment(2)}, survive: "node", want: []string{"needs 2 nodes", "losing a node, it needs 3", "autoscaler 3 as"}},
 		"losing a zone":        {cluster: threeZones, files: list{addon("app", "3").Deployment(5)}, survive: "zone", code: 1, want: []string{"needs 5 nodes", "losing a zone, it needs 8"}},
 		"losing the only zone": {cluster: list{system}, survive: "zone", code: 1, want: []string{"the pool is in only one"}},

@@ -40,7 +40,7 @@ var (
 
 	Away = metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Namespace: namespace, Name: "away_addons", StabilityLevel: metrics.ALPHA,
-		Help: "Those of running_addons that are outside their rule's first pool, less Jobs' pods and those that select other nodes or opt out of rehome.",
+		Help: "Those of running_addons that are outside their rule's first pool, less bare pods, Jobs' pods, and those that select other nodes or ask not to be moved.",
 	}, []string{"rule"})
 
 	Writes = metrics.NewCounterVec(&metrics.CounterOpts{

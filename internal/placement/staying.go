@@ -4,11 +4,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// RehomeAnnotation keeps a pod where it is when it is "false".
-const RehomeAnnotation = "addon-scheduler.io/rehome"
-
 // StayingAnnotations are the ways in which a pod asks not to be moved.
-var StayingAnnotations = []string{RehomeAnnotation, safeToEvict, doNotDisrupt}
+var StayingAnnotations = []string{"addon-scheduler.io/rehome", safeToEvict, doNotDisrupt}
 
 const safeToEvict, doNotDisrupt = "cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt"
 

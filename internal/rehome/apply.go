@@ -50,6 +50,8 @@ func (m *Mover) Apply(ctx context.Context) (*Report, error) {
 		return nil, err
 	case err != nil:
 		r.report.Stopped = err.Error()
+	case r.denied:
+		r.report.Stopped = "the API server refused some moves"
 	}
 	return r.report, nil
 }
@@ -61,6 +63,8 @@ type run struct {
 	report  *Report
 	results []Result
 	held    map[workload.Ref]string
+	// denied says that a move was refused for a reason that will not pass by itself.
+	denied bool
 }
 
 func (r *run) survey(ctx context.Context) (*inventory.Inventory, error) {
@@ -131,12 +135,15 @@ func (r *run) moveOne(ctx context.Context, w *Workload) error {
 	case err != nil: // nothing was disturbed, so a later run may try again
 		r.held[w.Ref()] = "the API server refused to move it: " + err.Error()
 		r.Tell(name + ": " + r.held[w.Ref()])
+		r.denied = r.denied || !apierrors.IsTooManyRequests(err) && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err)
 		return nil
 	}
 
 	node, err := r.awaitReplacement(ctx, w)
 	switch {
 	case ctx.Err() != nil:
+		result.Failure = "it was still under way, and finishes by itself"
+		r.results = append(r.results, result)
 		return ctx.Err()
 	case err != nil:
 		result.Failure = err.Error()

@@ -3,20 +3,13 @@ package rehome
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
-	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
@@ -37,9 +30,11 @@ func (s *survey) judge(ctx context.Context, w *Workload) error {
 		case err != nil:
 			return err
 		case whyNot != nil:
-			// The pods still to come are no further from home, so they would fare no better.
 			w.Stays, w.NeedsAttention = whyNot.text, whyNot.needsAPerson && spared == ""
-			return nil
+			// The pods still to come are no further from home, so only their zone or volume could set them apart.
+			if whyNot.needsAPerson || !workload.HasClaims(pod) && pod.Spec.Affinity == nil && len(pod.Spec.TopologySpreadConstraints) == 0 {
+				return nil
+			}
 		case spared != "":
 			w.Stays = spared
 			if waiting != "" {
@@ -76,12 +71,14 @@ func (s *survey) blocker(w *Workload, method Method, whyDowntime string) string 
 	if held := s.held[w.Ref()]; held != "" || method == Restart {
 		return held
 	}
+	if against := s.budgetAgainst(w.away[0]); against != "" {
+		w.heldByBudget = true
+		return against
+	}
 	if method == Downtime && !s.AllowDowntime {
 		return "it has one replica, and " + whyDowntime + "; --allow-downtime moves it"
 	}
-	against := s.budgetAgainst(w.away[0])
-	w.heldByBudget = against != ""
-	return against
+	return ""
 }
 
 func (s *survey) whySpared(pod *v1.Pod) string {
@@ -92,81 +89,4 @@ func (s *survey) whySpared(pod *v1.Pod) string {
 		return fmt.Sprintf("its pod is younger than --min-age, %s", s.MinAge)
 	}
 	return ""
-}
-
-// obstacle is why a replacement would be no better off.
-type obstacle struct {
-	text string
-	// needsAPerson says that more room would not help.
-	needsAPerson bool
-}
-
-// tryMove places the pod's replacement. If that is better and keep is set, the simulation goes on from there.
-func (s *survey) tryMove(ctx context.Context, w *Workload, pod *v1.Pod, method Method, keep bool) (Move, *obstacle, error) {
-	next, leaving := s.replacement(w, pod, method)
-	if err := errors.Join(s.cluster.Vacate(ctx, pod), s.occupy(ctx, leaving, pod.Spec.NodeName)); err != nil {
-		return Move{}, nil, err
-	}
-	outcome, err := s.cluster.Try(ctx, next)
-	if err = errors.Join(err, s.cluster.Vacate(ctx, leaving)); err != nil {
-		return Move{}, nil, err
-	}
-	move := Move{Pod: pod.Name, From: s.cluster.PoolOf(pod.Spec.NodeName), To: s.cluster.PoolOf(outcome.Node), pod: pod, distance: s.distance(w.rule, pod.Spec.NodeName)}
-	whyNot := s.obstacleTo(w, pod, next, outcome)
-	if whyNot == nil && keep {
-		return move, nil, s.occupy(ctx, next, outcome.Node)
-	}
-	return move, whyNot, s.occupy(ctx, pod, pod.Spec.NodeName)
-}
-
-func (s *survey) occupy(ctx context.Context, pod *v1.Pod, node string) error {
-	if pod == nil {
-		return nil
-	}
-	return s.cluster.Occupy(ctx, pod, simulate.Outcome{Node: node})
-}
-
-// replacement returns the new pod, and the old one as it is while that is placed, or nil if it is gone by then.
-func (s *survey) replacement(w *Workload, pod *v1.Pod, method Method) (next, leaving *v1.Pod) {
-	leaving = new(*pod)
-	if method == Restart { // a new ReplicaSet makes it
-		next = workload.Replacement(pod, w.object)
-		next.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "restarted"
-		next.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: w.Name + "-restarted", UID: "restarted", Controller: new(true)}}
-	} else {
-		next = workload.Replacement(pod, s.owners.OwnerOf(pod))
-		leaving.DeletionTimestamp = &metav1.Time{Time: s.now}
-		if w.Kind == "StatefulSet" {
-			leaving = nil
-		}
-	}
-	s.admission.Admit(next)
-	return next, leaving
-}
-
-func (s *survey) obstacleTo(w *Workload, pod, next *v1.Pod, outcome simulate.Outcome) *obstacle {
-	rule, routed := s.cluster.RuleFor(next), outcome.Way != simulate.Named
-	if idle := s.source.Idle(s.now, routed); idle != "" {
-		return &obstacle{idle, true}
-	}
-	switch {
-	case rule == nil:
-		return &obstacle{"its replacement would be no add-on: the mark is not in its template", true}
-	case routed && outcome.Way != simulate.Routed:
-		routing, _ := s.source.Routing()
-		return &obstacle{"its replacement would not be routed: routing is " + inventory.DescribeRouting(routing), true}
-	case outcome.Node == "":
-		return &obstacle{text: "its replacement would stay Pending: " + outcome.Reason}
-	}
-	node := s.cluster.Node(outcome.Node)
-	if taints.Leaving(node) || distanceOf(rule, node) >= s.distance(rule, pod.Spec.NodeName) {
-		return &obstacle{text: "no better pool would take it: " + outcome.Choice.Explain(rule, rule.PositionOf(rule.Policy.PoolOf(node), taints.Leaving(node)))}
-	}
-	architecture := node.Labels[v1.LabelArchStable]
-	if !slices.ContainsFunc(w.pods, func(pod *v1.Pod) bool {
-		return s.cluster.Node(pod.Spec.NodeName).Labels[v1.LabelArchStable] == architecture
-	}) {
-		return &obstacle{"its replacement would go to " + cmp.Or(architecture, "an unknown architecture") + ", on which no replica runs; if its images allow that, restart it by hand", true}
-	}
-	return nil
 }

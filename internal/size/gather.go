@@ -30,11 +30,10 @@ func (e *estimate) gather(m *model) (present []*v1.Pod) {
 				m.perNode = append(m.perNode, pod)
 			}
 		case rule != nil && rule.Pools[0] == m.pool || rule == nil && e.meantFor(m, pod):
-			next, guessed := e.source.Replacement(pod, e.owners)
+			next, _ := e.source.Replacement(pod, e.owners)
 			e.admission.Admit(next)
-			// A sidecar that a webhook injects is in the pod, and not in its template.
-			if !guessed && len(pod.Spec.Containers)+len(pod.Spec.InitContainers) > len(next.Spec.Containers)+len(next.Spec.InitContainers) {
-				next.Spec.Containers, next.Spec.InitContainers = pod.Spec.Containers, pod.Spec.InitContainers
+			if e.cluster.PoolOf(pod.Spec.NodeName) == m.pool.Name {
+				m.runsThere.Insert(next)
 			}
 			m.pods, present = append(m.pods, next), append(present, pod)
 		}
@@ -59,7 +58,11 @@ func (e *estimate) gather(m *model) (present []*v1.Pod) {
 func (m *model) order(pod *v1.Pod) []float64 {
 	requests := placement.Requests(pod)
 	followsAnother := float64(min(1, len(fwk.GetPodAffinityTerms(pod.Spec.Affinity))))
-	return []float64{followsAnother, -float64(corehelpers.PodPriority(pod)), max(share(requests.MilliCPU, m.allocatable.MilliCPU), share(requests.Memory, m.allocatable.Memory))}
+	var leavesHeadroom float64 // the others go first, or they would use up what it has left
+	if rule := m.cluster.RuleFor(pod); rule != nil && rule.LeavesHeadroom(pod) {
+		leavesHeadroom = 1
+	}
+	return []float64{followsAnother, leavesHeadroom, -float64(corehelpers.PodPriority(pod)), max(share(requests.MilliCPU, m.allocatable.MilliCPU), share(requests.Memory, m.allocatable.Memory))}
 }
 
 func share(part, whole int64) float64 { return float64(part) / float64(max(1, whole)) }

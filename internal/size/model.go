@@ -32,11 +32,13 @@ type model struct {
 	zones []string
 
 	perNode, pods []*v1.Pod
-	copies        int
+	// runsThere is those of pods that stand for one that is in the pool now.
+	runsThere sets.Set[*v1.Pod]
+	copies    int
 }
 
 func newModel(cluster *simulate.Cluster, pool *placement.Pool, nodes []*v1.Node) *model {
-	m := &model{cluster: cluster, pool: pool, like: commonest(nodes)}
+	m := &model{cluster: cluster, pool: pool, like: commonest(nodes), runsThere: sets.New[*v1.Pod]()}
 	m.allocatable, m.tainted = placement.RoomOf(m.like.Status.Allocatable), (&taints.Tolerance{}).Blocking(m.like.Spec.Taints) != nil
 	zones := sets.New[string]()
 	for _, node := range nodes {
@@ -55,7 +57,7 @@ func newModel(cluster *simulate.Cluster, pool *placement.Pool, nodes []*v1.Node)
 // commonest returns the smallest node of the commonest kind. Nodes of one instance type differ a little in memory.
 func commonest(nodes []*v1.Node) *v1.Node {
 	kindOf := func(node *v1.Node) string {
-		return fmt.Sprint(node.Labels[v1.LabelInstanceTypeStable], node.Labels[v1.LabelOSStable], node.Status.Allocatable.Cpu())
+		return fmt.Sprint(node.Labels[v1.LabelInstanceTypeStable], node.Labels[v1.LabelOSStable], node.Status.Allocatable.Cpu(), len(node.Spec.Taints))
 	}
 	counts := words.Tally{}
 	for _, node := range nodes {
@@ -63,7 +65,7 @@ func commonest(nodes []*v1.Node) *v1.Node {
 	}
 	return slices.MinFunc(nodes, func(a, b *v1.Node) int {
 		roomA, roomB := a.Status.Allocatable, b.Status.Allocatable
-		return cmp.Or(counts[kindOf(b)]-counts[kindOf(a)], roomA.Cpu().Cmp(*roomB.Cpu()), roomA.Memory().Cmp(*roomB.Memory()))
+		return cmp.Or(counts[kindOf(b)]-counts[kindOf(a)], len(a.Spec.Taints)-len(b.Spec.Taints), roomA.Cpu().Cmp(*roomB.Cpu()), roomA.Memory().Cmp(*roomB.Memory()))
 	})
 }
 

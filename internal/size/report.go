@@ -2,6 +2,8 @@
 package size
 
 import (
+	"slices"
+
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/plan"
 )
@@ -53,6 +55,9 @@ type Size struct {
 	// NeedsToSurvive is Needs with the worst such loss allowed for.
 	NeedsToSurvive int `json:"needsToSurvive,omitempty"`
 
+	// Minimum is the greater of the two, and no less than Has if the pool HoldsMisfits.
+	Minimum int `json:"minimum"`
+
 	// Like is the node that was copied, and Zones are those over which the copies were spread.
 	Like        string         `json:"like,omitempty"`
 	Zones       []string       `json:"zones,omitempty"`
@@ -66,12 +71,25 @@ type Size struct {
 	Beyond []Misfit `json:"beyondHelp"`
 }
 
-// Minimum is what to give an autoscaler.
-func (s Size) Minimum() int { return max(s.Needs, s.NeedsToSurvive) }
+func (s Size) minimum() int {
+	least := max(s.Needs, s.NeedsToSurvive)
+	if s.HoldsMisfits() {
+		return max(least, s.Has)
+	}
+	return least
+}
+
+// HoldsMisfits reports whether pods that fit no copy run in the pool today. Something about the present
+// nodes suits them, such as a local volume, so it would not be safe to give any up.
+func (s Size) HoldsMisfits() bool {
+	return slices.ContainsFunc(s.Beyond, func(m Misfit) bool { return m.RunsThere })
+}
 
 // Misfit is some pods of one workload.
 type Misfit struct {
 	Workload string `json:"workload"`
 	Pods     int    `json:"pods"`
 	Reason   string `json:"reason"`
+	// RunsThere says that one of them is in the pool now.
+	RunsThere bool `json:"runsThere"`
 }

@@ -31,7 +31,7 @@ func (m *model) answer(ctx context.Context, size *Size) (err error) {
 	size.NeedsToSurvive, misfits, err = least(guess, func(nodes int) (bool, []Misfit, error) { return m.survives(ctx, nodes, size.Survive) })
 	for _, misfit := range misfits {
 		if !slices.ContainsFunc(size.Beyond, func(known Misfit) bool { return known.Workload == misfit.Workload }) {
-			misfit.Reason = "after losing a " + string(size.Survive) + ", " + misfit.Reason
+			misfit.RunsThere, misfit.Reason = false, "after losing a "+string(size.Survive)+", "+misfit.Reason
 			size.Beyond = append(size.Beyond, misfit)
 		}
 	}

@@ -37,7 +37,7 @@ func Estimate(ctx context.Context, source *inventory.Inventory, request Request)
 	e.measureUsage()
 	for _, pod := range added.Pods {
 		if cluster.RuleFor(pod) == nil && !placement.OwnedByDaemonSet(pod) {
-			e.Warnings = words.AppendNew(e.Warnings, fmt.Sprintf("%s is no add-on, so it counts only if it asks for the pool itself. Add --mark-namespace %s to count it.", nameOf(pod), pod.Namespace))
+			e.Warnings = words.AppendNew(e.Warnings, fmt.Sprintf("Some workloads in %[1]s are no add-ons, and are not counted. Add --mark-namespace %[1]s to count them.", pod.Namespace))
 		}
 	}
 	for _, pool := range e.firstPools() {
@@ -121,6 +121,7 @@ func (e *estimate) size(ctx context.Context, pool *placement.Pool, survive Loss)
 		return size, err
 	}
 	err = m.answer(ctx, &size)
+	size.Minimum = size.minimum()
 	return size, errors.Join(err, restore())
 }
 

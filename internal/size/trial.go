@@ -9,6 +9,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
 // trial is one attempt to place the model's pods on copies of its node.
@@ -35,14 +36,18 @@ func (m *model) holds(ctx context.Context, layout, zones []string) (enough bool,
 			return false, nil, err
 		}
 		if name := nameOf(pod); !home {
-			if _, known := beyond[name]; !known {
+			// A workload's pods are alike, but for their volumes.
+			if _, known := beyond[name]; !known || workload.HasClaims(pod) {
 				why, err := m.beyondHelp(ctx, pod, zones)
 				if why == "" || err != nil {
 					return false, nil, err
 				}
-				beyond[name], misfits = len(misfits), append(misfits, Misfit{Workload: name, Reason: why})
+				if !known {
+					beyond[name], misfits = len(misfits), append(misfits, Misfit{Workload: name, Reason: why})
+				}
 			}
-			misfits[beyond[name]].Pods++
+			misfit := &misfits[beyond[name]]
+			misfit.Pods, misfit.RunsThere = misfit.Pods+1, misfit.RunsThere || m.runsThere.Has(pod)
 			if _, onACopy := t.requested[outcome.Node]; onACopy {
 				continue
 			}

@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/utils/ptr"
 
@@ -29,7 +30,8 @@ var controllerLabels = []string{
 }
 
 // Replacement returns the pod that an owner would create in place of one of its own, before admission.
-// Unlike that pod, it has nothing that was written to it after its creation.
+// Unlike that pod, it has nothing that was written to it after its creation. But it asks for as much as that
+// pod does, since whatever injected a sidecar or raised a request will do so again.
 func Replacement(pod *v1.Pod, owner metav1.Object) *v1.Pod {
 	_, blueprint, _ := describe(owner)
 	next := &v1.Pod{Spec: *blueprint.template.Spec.DeepCopy()}
@@ -40,6 +42,7 @@ func Replacement(pod *v1.Pod, owner metav1.Object) *v1.Pod {
 			next.Labels[key] = value
 		}
 	}
+	next.Spec.Containers, next.Spec.InitContainers = asLargeAs(next.Spec.Containers, pod.Spec.Containers), asLargeAs(next.Spec.InitContainers, pod.Spec.InitContainers)
 	switch owner := owner.(type) {
 	case *appsv1.StatefulSet:
 		mountClaims(next, owner)
@@ -47,6 +50,22 @@ func Replacement(pod *v1.Pod, owner metav1.Object) *v1.Pod {
 		pinDaemon(next, pod.Spec.NodeName)
 	}
 	return next
+}
+
+func asLargeAs(containers, running []v1.Container) []v1.Container {
+	for _, was := range running {
+		if i := slices.IndexFunc(containers, func(c v1.Container) bool { return c.Name == was.Name }); i >= 0 {
+			containers[i].Resources.Requests = quota.Max(containers[i].Resources.Requests, was.Resources.Requests)
+		} else {
+			containers = append(containers, *was.DeepCopy())
+		}
+	}
+	return containers
+}
+
+// HasClaims reports whether the pod mounts a PersistentVolumeClaim, which may tie it to a zone or a node.
+func HasClaims(pod *v1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(volume v1.Volume) bool { return volume.PersistentVolumeClaim != nil })
 }
 
 // GuessedReplacement stands in for Replacement where the owner is unknown. It drops the tolerations

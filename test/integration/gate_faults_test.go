@@ -57,7 +57,10 @@ func TestGateBesideOtherControllers(t *testing.T) {
 
 	in.Scenario("a mutator that stamps our updates", func(in *harness.Installation, ns string) {
 		ordinary(in)
-		in.Mutate(ns, admissionv1.Update, func(*v1.Pod) string {
+		in.Mutate(ns, admissionv1.Update, func(pod *v1.Pod) string {
+			if pod.DeletionTimestamp != nil { // or the finalizer would keep it for good
+				return "[]"
+			}
 			return `[{"op":"add","path":"/metadata/annotations","value":{"example.com/seen":"yes"}},{"op":"add","path":"/metadata/labels/seen","value":"yes"},
 				{"op":"add","path":"/metadata/finalizers","value":["example.com/seen"]}]`
 		})

@@ -15,7 +15,7 @@ import (
 type report struct{ *size.Report }
 
 func (r report) HasFindings() bool {
-	return slices.ContainsFunc(r.Sizes, func(s size.Size) bool { return s.Unanswered != "" || s.Has < s.Minimum() })
+	return slices.ContainsFunc(r.Sizes, func(s size.Size) bool { return s.Unanswered != "" || s.Has < s.Minimum })
 }
 
 func (r report) Print(out *terminal.Page) {
@@ -50,7 +50,10 @@ func printSize(out *terminal.Page, s size.Size) {
 	} else if s.Survive != size.NoLoss {
 		out.Line(fmt.Sprintf("To survive losing a %s, it needs %d.", s.Survive, s.NeedsToSurvive))
 	}
-	out.Line(fmt.Sprintf("Give the autoscaler %d as the pool's minimum.", s.Minimum()))
+	if s.HoldsMisfits() {
+		out.Line("Some pods that are left out below run on its present nodes, so keep those.")
+	}
+	out.Line(fmt.Sprintf("Give the autoscaler %d as the pool's minimum.", s.Minimum))
 	var misfits []string
 	for _, misfit := range s.Beyond {
 		misfits = append(misfits, fmt.Sprintf("%s, %s: %s.", misfit.Workload, words.Count(misfit.Pods, "pod"), misfit.Reason))

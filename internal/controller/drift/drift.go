@@ -67,14 +67,15 @@ func (c *Census) publish() {
 
 // belongsIn leaves out the pods that nobody could or would bring there, which would keep an alert firing.
 func (c *Census) belongsIn(pool *placement.Pool, pod *v1.Pod) bool {
-	if pod.Annotations[placement.RehomeAnnotation] == "false" || strings.HasSuffix(workload.Of(pod).Kind, "Job") {
+	if kind := workload.Of(pod).Kind; placement.AsksToStay(pod) != "" || kind == "Pod" || strings.HasSuffix(kind, "Job") {
 		return false
 	}
-	selector := nodeaffinity.GetRequiredNodeAffinity(pod)
+	selector, poolIsGone := nodeaffinity.GetRequiredNodeAffinity(pod), true
 	for node := range c.Nodes.Of(pool) {
 		if selected, _ := selector.Match(node); selected {
 			return true
 		}
+		poolIsGone = false
 	}
-	return false
+	return poolIsGone
 }
