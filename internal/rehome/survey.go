@@ -58,7 +58,7 @@ func newSurvey(ctx context.Context, source *inventory.Inventory, options Options
 }
 
 func (s *survey) run(ctx context.Context) (*Report, error) {
-	report := &Report{Workloads: s.findAway(), Notes: append([]string{"The rules are from " + s.source.ConfigOrigin + "."}, s.source.Notes...)}
+	report := &Report{Workloads: s.findAway(), Notes: slices.Concat([]string{"The rules are from " + s.source.ConfigOrigin + "."}, s.source.Notes, s.cluster.Hasten())}
 	if routing, installed := s.source.Routing(); !installed && (!s.source.Live() || len(s.source.Forbidden) > 0) {
 		report.Notes = append(report.Notes, "The installed routing was not read. It is taken to be "+inventory.DescribeRouting(routing)+", the chart's default.")
 	}

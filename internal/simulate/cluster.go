@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,8 +41,9 @@ type Cluster struct {
 	byPool        map[*placement.Pool][]*v1.Node
 	architectures sets.Set[string]
 	// occupants holds the copy of each pod that is in the scheduler's cache.
-	occupants map[*v1.Pod]*v1.Pod
-	occupied  int
+	occupants          map[*v1.Pod]*v1.Pod
+	occupied           int
+	skipsDefaultSpread bool
 }
 
 // NewCluster returns a Cluster with the set's nodes and bound pods, less those that leave out names.
@@ -155,25 +155,6 @@ func (c *Cluster) TryMarked(ctx context.Context, pod *v1.Pod) (Outcome, error) {
 	}
 	outcome, err := c.Try(ctx, pod)
 	return outcome, errors.Join(err, store.Update(before))
-}
-
-// addController lets the default topology spreading find a pod's fellow replicas.
-func (c *Cluster) addController(pod *v1.Pod) error {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil {
-		return nil
-	}
-	apps, meta := c.scheduler.Informers.Apps().V1(), metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name}
-	selector := &metav1.LabelSelector{MatchLabels: maps.Clone(pod.Labels)}
-	delete(selector.MatchLabels, appsv1.StatefulSetPodNameLabel)
-	delete(selector.MatchLabels, appsv1.PodIndexLabel)
-	switch owner.Kind {
-	case "ReplicaSet":
-		return apps.ReplicaSets().Informer().GetStore().Update(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Selector: selector}})
-	case "StatefulSet":
-		return apps.StatefulSets().Informer().GetStore().Update(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Selector: selector}})
-	}
-	return nil
 }
 
 // repeatable breaks ties between equal scores by node name, where the scheduler would by chance.

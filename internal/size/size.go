@@ -33,7 +33,7 @@ func Estimate(ctx context.Context, source *inventory.Inventory, request Request)
 	}
 	e := &estimate{source: source, cluster: cluster, added: added, owners: source.Workloads(), admission: simulate.NewAdmission(source.Set)}
 	e.Report = Report{Sizes: []Size{}, NoRequests: []string{}, Warnings: added.Warnings}
-	e.Notes = slices.Concat([]string{"The rules are from " + source.ConfigOrigin + "."}, source.Notes, added.Notes)
+	e.Notes = slices.Concat([]string{"The rules are from " + source.ConfigOrigin + "."}, source.Notes, added.Notes, cluster.Hasten())
 	e.measureUsage()
 	for _, pod := range added.Pods {
 		if cluster.RuleFor(pod) == nil && !placement.OwnedByDaemonSet(pod) {

@@ -1,0 +1,41 @@
+package simulate
+
+import (
+	"fmt"
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// addController lets the default topology spreading find a pod's fellow replicas.
+func (c *Cluster) addController(pod *v1.Pod) error {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || c.skipsDefaultSpread {
+		return nil
+	}
+	apps, meta := c.scheduler.Informers.Apps().V1(), metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name}
+	selector := &metav1.LabelSelector{MatchLabels: maps.Clone(pod.Labels)}
+	delete(selector.MatchLabels, appsv1.StatefulSetPodNameLabel)
+	delete(selector.MatchLabels, appsv1.PodIndexLabel)
+	switch owner.Kind {
+	case "ReplicaSet":
+		return apps.ReplicaSets().Informer().GetStore().Update(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Selector: selector}})
+	case "StatefulSet":
+		return apps.StatefulSets().Informer().GetStore().Update(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Selector: selector}})
+	}
+	return nil
+}
+
+// largeCluster is the size from which the default spread takes most of a decision's time.
+const largeCluster = 500
+
+// Hasten is for a caller that asks about very many pods. On a large cluster it leaves out the scheduler's
+// default spread of replicas, which walks every pod only to rank nodes within a pool. It returns a note if so.
+func (c *Cluster) Hasten() (notes []string) {
+	if c.skipsDefaultSpread = len(c.Nodes) > largeCluster; c.skipsDefaultSpread {
+		return []string{fmt.Sprintf("Above %d nodes, the scheduler's default spread of replicas is not simulated. A pod's own constraints are.", largeCluster)}
+	}
+	return nil
+}
