@@ -137,7 +137,7 @@ func TestGateFromInstallToUninstall(t *testing.T) {
 	t.Log("A bad upgrade is refused in the binary's words, and changes nothing.")
 	before := in.Deployment().Generation
 	for values, want := range map[string]string{
-		`args: {addons: [{name: a, podSelector: {}, pools: [sytem]}]}`: "args.addons[0].pools[0]: Unsupported value",
+		`args: {addons: [{name: a, podSelector: {}, pools: [systems]}]}`: "args.addons[0].pools[0]: Unsupported value",
 		`extraArgs: [--no-such-flag]`:                                  "unknown flag: --no-such-flag",
 	} {
 		if _, err := in.TryUpgrade("--values=" + harness.File(t, values)); err == nil || !strings.Contains(err.Error(), want) {
@@ -145,7 +145,7 @@ func TestGateFromInstallToUninstall(t *testing.T) {
 		}
 	}
 	configMap, err := in.Client.CoreV1().ConfigMaps(release).Get(t.Context(), release, metav1.GetOptions{})
-	if in.Must(err); in.Deployment().Generation != before || strings.Contains(configMap.String(), "sytem") {
+	if in.Must(err); in.Deployment().Generation != before || strings.Contains(configMap.String(), "systems") {
 		t.Error("the upgrade was applied")
 	}
 
