@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,8 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
 )
 
@@ -41,7 +45,11 @@ func (c *Cluster) create(ctx context.Context, client dynamic.Interface, object r
 	generic.SetGroupVersionKind(kinds[0])
 	generic.SetUID("")
 	resource, _ := meta.UnsafeGuessKindToResource(kinds[0])
-	if _, err := client.Resource(resource).Namespace(generic.GetNamespace()).Create(ctx, generic, metav1.CreateOptions{}); err != nil {
+	err = retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Steps: 100}, priorityClassUnseen, func() error {
+		_, err := client.Resource(resource).Namespace(generic.GetNamespace()).Create(ctx, generic, metav1.CreateOptions{})
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("creating %s %s: %w", kinds[0].Kind, generic.GetName(), err)
 	}
 	if kinds[0].Kind == "Namespace" {
@@ -51,6 +59,11 @@ func (c *Cluster) create(ctx context.Context, client dynamic.Interface, object r
 		return nil
 	}
 	return err
+}
+
+// priorityClassUnseen holds for a moment after a class is created, because admission reads a cache.
+func priorityClassUnseen(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "no PriorityClass")
 }
 
 // Stays is the label of the pods and nodes that RemoveWorkloadsAndNodes spares.

@@ -32,6 +32,7 @@ func (e *Env) proxyAs(account *rest.Config, intercept Interceptor) string {
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(w, r, forward) }))
 	e.Cleanup(func() {
+		_ = server.Listener.Close() // first, or a running replica opens new watches, for which Close waits minutes
 		server.CloseClientConnections()
 		server.Close()
 	})
