@@ -22,7 +22,7 @@ func TestHeadroomForms(t *testing.T) {
 
 func TestBadHeadroomIsRefusedWithItsPath(t *testing.T) {
 	for headroom, want := range map[string]string{
-		`{systems: {cpu: 1}}`:              `args.headroom.systems: Unsupported value: "systems"`,
+		`{systems: {cpu: 1}}`:            `args.headroom.systems: Unsupported value: "systems"`,
 		`{system: {cpu: ten}}`:           "args.headroom.system.cpu: Invalid value",
 		`{system: {cpu: -1}}`:            "not negative",
 		`{system: {cpu: "1e999999999"}}`: "args.headroom.system.cpu: Invalid value",

@@ -138,7 +138,7 @@ func TestGateFromInstallToUninstall(t *testing.T) {
 	before := in.Deployment().Generation
 	for values, want := range map[string]string{
 		`args: {addons: [{name: a, podSelector: {}, pools: [systems]}]}`: "args.addons[0].pools[0]: Unsupported value",
-		`extraArgs: [--no-such-flag]`:                                  "unknown flag: --no-such-flag",
+		`extraArgs: [--no-such-flag]`:                                    "unknown flag: --no-such-flag",
 	} {
 		if _, err := in.TryUpgrade("--values=" + harness.File(t, values)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q in it", values, err, want)
