@@ -2,6 +2,14 @@ VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo devel)
 IMAGE ?= addon-scheduler:$(VERSION)
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
+# What a release names, and the tools that make it. docs/releasing.md describes them.
+IMAGE_REPOSITORY ?= ghcr.io/addon-scheduler/addon-scheduler
+PROJECT_URL ?= https://github.com/addon-scheduler/addon-scheduler
+GORELEASER ?= goreleaser
+SYFT ?= syft
+ACTIONLINT ?= actionlint
+HELM ?= bin/helm
+
 # Every target builds with the same settings, so Kubernetes is compiled once and then cached.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
@@ -16,7 +24,8 @@ PRODUCT := bin/addon-scheduler bin/kubectl-addons
 TEST_PROGRAMS := $(PRODUCT) bin/kube bin/helm
 RACE_PACKAGES := ./pkg/... $(addprefix ./internal/,needs placement podnotes podwriter controller/... webhook taints)
 
-.PHONY: build install demo image test test-unit test-race test-integration test-compat soak fuzz bench lint generate verify clean FORCE
+.PHONY: build install demo image release release-host test test-unit test-race test-integration test-compat test-e2e test-release
+.PHONY: soak fuzz bench lint lint-release generate verify clean FORCE
 
 build: $(PRODUCT)
 
@@ -52,6 +61,12 @@ ARCHS ?= amd64 arm64
 image: $(ARCHS:%=bin/linux-%/addon-scheduler)
 	go run ./hack/image -tag '$(IMAGE)' -out bin/image $(if $(filter-out 0,$(PUSH)),-push) $^
 
+RELEASE := $(foreach name,IMAGE_REPOSITORY PROJECT_URL GORELEASER SYFT HELM KUBE_LDFLAGS,$(name)='$($(name))') hack/release.sh
+release:
+	@$(RELEASE) tag
+release-host:
+	@$(RELEASE) host
+
 test: test-unit test-race test-integration
 
 test-unit:
@@ -70,6 +85,15 @@ test-compat: $(TEST_PROGRAMS)
 	[ -x '$(KUBE_134)/bin/kube-apiserver' ] || micromamba create -qy -p '$(KUBE_134)' -c conda-forge kubernetes-server=1.34.3
 	KUBE_134_BIN='$(KUBE_134)/bin' go test -count=1 -timeout 20m ./test/integration -run 'TestOlderKubernetes|TestGate'
 
+# The programs are not prerequisites, so that the preflight comes first, under make -j too.
+test-e2e:
+	@hack/e2e-preflight.sh
+	$(MAKE) $(TEST_PROGRAMS) bin/released release-host
+	go test -count=1 -timeout 30m ./test/e2e -e2e
+
+test-release: release-host bin/kube
+	go test -count=1 -timeout 10m ./test/release -dist $(CURDIR)/dist
+
 SOAK ?= 10m
 SEED ?= 1
 soak: bin/addon-scheduler bin/kube
@@ -87,6 +111,10 @@ lint:
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
 
+lint-release:
+	$(ACTIONLINT)
+	$(GORELEASER) check
+
 generate: bin/helm
 	hack/generate.sh
 
@@ -94,4 +122,4 @@ verify: bin/helm
 	hack/verify.sh
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
