@@ -1,5 +1,5 @@
 image:
-  # No image is published: build and push one with `make image`, and name it here.
+  # A packaged release names its own image here. From a checkout, push one with `make image`, and name it.
   repository: addon-scheduler
   # Defaults to the chart's appVersion.
   tag: ""
@@ -75,3 +75,12 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+
+# A ConfigMap with the dashboard, for Grafana's sidecar to load.
+grafanaDashboard:
+  enabled: false
+  # Defaults to the release's. Name Grafana's if its sidecar watches no other.
+  namespace: ""
+  # Added to grafana_dashboard: "1", whose value they may replace.
+  labels: {}
+  annotations: {}
