@@ -39,7 +39,9 @@ func run(tag, out string, push bool, binaries []string) error {
 	if err != nil {
 		return err
 	}
-	if err := directory.AppendIndex(index, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})); err != nil {
+	// containerd names an imported image by the second.
+	names := map[string]string{"org.opencontainers.image.ref.name": tag, "io.containerd.image.name": tag}
+	if err := directory.AppendIndex(index, layout.WithAnnotations(names)); err != nil {
 		return err
 	}
 	fmt.Printf("Wrote %s to the OCI layout %s\n", tag, out)
