@@ -68,7 +68,7 @@ jobs:
           version=${GITHUB_REF_NAME#v} repository=ghcr.io/${GITHUB_REPOSITORY,,}
           skopeo login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          skopeo copy --all --preserve-digests "oci-archive:dist/addon-scheduler_${version}_image.tar" "docker://$repository:$version"
+          skopeo copy --all "oci-archive:dist/addon-scheduler_${version}_image.tar" "docker://$repository:$version"
           helm push "dist/addon-scheduler-$version.tgz" "oci://$repository/charts"
       # Last, so that no release names an image that is not there.
       - name: Create the GitHub release
