@@ -88,7 +88,8 @@ test-compat: $(TEST_PROGRAMS)
 # The programs are not prerequisites, so that the preflight comes first, under make -j too.
 test-e2e:
 	@hack/e2e-preflight.sh
-	$(MAKE) $(TEST_PROGRAMS) bin/released release-host
+	$(MAKE) $(TEST_PROGRAMS) bin/released
+	$(MAKE) release-host
 	go test -count=1 -timeout 30m ./test/e2e -e2e
 
 test-release: release-host bin/kube
