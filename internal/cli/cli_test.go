@@ -59,7 +59,7 @@ func (r result) want(t *testing.T, code int, texts ...string) {
 	}
 }
 
-func decodeJSON[T plan.Plan | diagnose.Checkup](t *testing.T, r result) (report T) {
+func decodeJSON[T plan.Plan | diagnose.Checkup | diagnose.Explanation](t *testing.T, r result) (report T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(r.stdout), &report); err != nil {
 		t.Fatalf("%v in %s%s", err, r.stdout, r.stderr)

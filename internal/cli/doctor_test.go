@@ -2,9 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +15,42 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 )
+
+func leaseRenewed(age time.Duration) *coordinationv1.Lease {
+	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "addon-scheduler"}, Spec: coordinationv1.LeaseSpec{
+		HolderIdentity: new("replica-1"), LeaseDurationSeconds: new(int32(15)), RenewTime: &metav1.MicroTime{Time: testNow.Add(-age)},
+	}}
+}
+
+// configured returns the chart's ConfigMap for these arguments.
+func configured(args string) *v1.ConfigMap {
+	configMap := routedBy("Gate")
+	configMap.Data["config.yaml"] = fixture.Config(args)
+	return configMap
+}
+
+// settled returns a Deployment whose Ready pods are on these nodes.
+func settled(pod fixture.PodBuilder, nodes ...string) list {
+	deployment, n := pod.Deployment(int32(len(nodes))), int32(len(nodes))
+	deployment.Status = appsv1.DeploymentStatus{Replicas: n, UpdatedReplicas: n, AvailableReplicas: n}
+	all := list{deployment}
+	for i, node := range nodes {
+		replica := fixture.PodBuilder{Pod: pod.DeepCopy()}.Label("pod-template-hash", "abc").OwnedBy("ReplicaSet", pod.Name+"-abc").On(node)
+		replica.Name, replica.Status.Conditions = fmt.Sprint(pod.Name, "-abc-", i), []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
+		all = append(all, replica)
+	}
+	return all
+}
+
+func failed(pod fixture.PodBuilder, reason string, age time.Duration) fixture.PodBuilder {
+	pod.Status.Phase, pod.Status.Reason, pod.CreationTimestamp = v1.PodFailed, reason, metav1.NewTime(testNow.Add(-age))
+	return pod
+}
+
+func warningOn(kind, namespace, name, reason, message string) *v1.Event {
+	return &v1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name + "." + reason}, Type: v1.EventTypeWarning, Reason: reason, Message: message,
+		InvolvedObject: v1.ObjectReference{Kind: kind, Namespace: namespace, Name: name}}
+}
 
 func TestDoctor(t *testing.T) {
 	drainingFor := func(age time.Duration) fixture.NodeBuilder {
@@ -22,64 +61,146 @@ func TestDoctor(t *testing.T) {
 		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: testNow.Add(grace - age)}, new(int64(grace.Seconds()))
 		return pod
 	}
-	leaseRenewed := func(age time.Duration) *coordinationv1.Lease {
-		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "addon-scheduler"}, Spec: coordinationv1.LeaseSpec{
-			HolderIdentity: new("replica-1"), LeaseDurationSeconds: new(int32(15)), RenewTime: &metav1.MicroTime{Time: testNow.Add(-age)},
-		}}
+	waiting := func(pod fixture.PodBuilder, phase v1.PodPhase, reason string) fixture.PodBuilder {
+		pod.Status = v1.PodStatus{Phase: phase, ContainerStatuses: []v1.ContainerStatus{{Name: "main", State: v1.ContainerState{Waiting: &v1.ContainerStateWaiting{Reason: reason}}}}}
+		pod.CreationTimestamp = metav1.NewTime(testNow.Add(-time.Minute))
+		return pod
 	}
+	evictions := func(age time.Duration) (pods list) {
+		for _, node := range []string{"a", "b", "c", "d"} {
+			pods = append(pods, failed(replicaOf("apps", "app", node), "Evicted", age))
+		}
+		return append(pods, fixture.Regular("user"), replicaOf("apps", "app", "user"))
+	}
+	addon := func() fixture.PodBuilder { return fixture.Pod("apps", "app").Marked() }
+	agent := func() fixture.PodBuilder { return fixture.Pod("agents", "agent") }
 	deleted := fixture.Regular("leaving").Taint("karpenter.sh/disrupted:NoSchedule")
 	deleted.DeletionTimestamp = &metav1.Time{Time: testNow.Add(-120 * time.Hour)}
-	manyTaints := fixture.System("sys")
-	for i := range 7 {
-		manyTaints.Taint(fmt.Sprint("key-", i, ":NoSchedule"))
-	}
-	systemOnly := routedBy("Gate")
-	systemOnly.Data["config.yaml"] = fixture.Config(`{addons: [{name: dns, podSelector: {}, never: [regular, spot]}]}`)
-	system, user, spot := fixture.System("sys"), fixture.Regular("user"), fixture.Spot("spot")
+	refused := fixture.Pod("apps", "app").Deployment(1)
+	refused.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: v1.ConditionTrue, Message: "exceeded quota: small"}}
+	young := fixture.Pod("apps", "app")
+	young.CreationTimestamp = metav1.NewTime(testNow.Add(-time.Second))
+	system, system2, user, spot := fixture.System("sys"), fixture.System("sys-2"), fixture.Regular("user"), fixture.Spot("spot")
+	arm, amd := fixture.System("sys").Label(v1.LabelArchStable, "arm64"), fixture.Regular("user").Label(v1.LabelArchStable, "amd64")
+	openSystem := fixture.Regular("sys").Label(fixture.ModeLabel, "system").Label("kubernetes.azure.com/agentpool", "main")
+	systemOnly, noSpot := configured(`{addons: [{name: dns, podSelector: {}, never: [regular, spot]}]}`), configured(`{addons: [{name: dns, podSelector: {}, never: [spot]}]}`)
+	byName := noSpot.DeepCopy()
+	byName.Annotations["addon-scheduler.io/routing"] = "SchedulerName"
 
 	for name, tc := range map[string]struct {
 		cluster list
-		code    int
-		want    []string
+		// findings is the codes, with a ? after each warning.
+		findings string
+		want     []string
 	}{
-		"a healthy cluster":                     {list{system, user, fixture.Addon("apps", "app").On("sys"), leaseRenewed(2 * time.Second)}, 0, []string{"system 1 0 1 " + fixture.SystemTaint, "leading: replica-1", "No problems found."}},
-		"a system pool of another architecture": {list{fixture.System("sys").Label(v1.LabelArchStable, "arm64"), fixture.Regular("user").Label(v1.LabelArchStable, "amd64"), fixture.Addon("apps", "app").On("sys")}, 0, []string{"apps/pod/app would run on amd64 unmarked, but pool system has arm64 nodes"}},
-		"a pod left at our gate":                {list{user, fixture.Pod("apps", "app").Gate(fixture.Gate)}, 1, []string{"held by the gate addon-scheduler.io/placement"}},
-		"a never that labels cannot say":        {list{fixture.Regular("sys").Taint(fixture.SystemTaint), user, systemOnly}, 0, []string{"rule dns lists under never", "routing.mode: SchedulerName"}},
-		"a never that they can":                 {list{system, user, systemOnly}, 0, []string{"!Warnings"}},
-		"an old dump":                           {list{user, leaseRenewed(time.Hour)}, 0, []string{"Scheduler: unknown", "60m ago"}},
-		"pods Pending on taints, marked or not": {
-			list{system, fixture.Pod("apps", "plain").Rejected(), fixture.Pod("apps", "marked").Marked().Rejected(), fixture.Pod("apps", "huge").CPU("64").Rejected()}, 1,
-			[]string{"pod/plain 1 not marked taints", "pod/marked 1 rule default taints", "!huge"},
+		"a healthy cluster": {
+			append(settled(addon(), "sys", "sys-2"), system, system2, user, spot, leaseRenewed(2*time.Second), agent().Tolerate("").DaemonSet(), fixture.Pod("shop", "web").On("user"), noSpot), "",
+			[]string{"system 2 0 2 " + fixture.SystemTaint, "leading: replica-1", "No problems found."},
 		},
-		"an add-on with no room":       {list{system, fixture.Addon("apps", "huge").CPU("64").Rejected()}, 1, []string{"no node fits, taints aside"}},
-		"a pod that waits for us":      {list{user, fixture.Addon("apps", "app")}, 1, []string{"waits for addon-scheduler"}},
-		"an add-on on spot":            {list{spot, fixture.Addon("apps", "app").On("spot"), fixture.Pod("apps", "batch").On("spot")}, 0, []string{"pod/app 1 spot", "!batch"}},
-		"an add-on on a draining node": {list{drainingFor(time.Minute), fixture.Addon("apps", "app").On("leaving")}, 1, []string{"pod/app 1 draining", "!stuck"}},
-		"a DaemonSet that misses spot": {
-			list{spot, fixture.Pod("agents", "agent").DaemonSet()}, 1,
-			[]string{"no pod exists", `agent spot 1 {key: "kubernetes.azure.com/scalesetpriority", value: "spot", effect: NoSchedule}`},
+		"an old dump":              {list{user, leaseRenewed(time.Hour)}, "", []string{"Scheduler: unknown", "60m ago"}},
+		"no replica runs":          {list{system, replicaOf("tools", "addon-scheduler", "").Tolerate(fixture.SystemTaint).CPU("64")}, "scheduler-down too-large", []string{"none of its replicas runs"}},
+		"every Pending pod":        {list{system, user, fixture.Pod("apps", "huge").CPU("64"), fixture.Pod("apps", "picky").Select("disk", "ssd"), agent().OwnedBy("DaemonSet", "agent").CPU("64")}, "too-large selector-mismatch too-large", nil},
+		"a pod that has just come": {list{user, young}, "being-placed?", []string{"Found 0 problems and 1 warning.", "!No problems found"}},
+		"a pod at another's gate":  {list{user, fixture.Pod("apps", "app").Gate("example.com/queue")}, "other-gate?", nil},
+		"a pod left at our gate":   {list{user, fixture.Pod("apps", "app").Gate(fixture.Gate)}, "held-at-gate", nil},
+		"an image that is missing": {list{user, waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ImagePullBackOff")}, "not-starting", []string{"waits: ImagePullBackOff"}},
+		"an image being pulled":    {list{user, waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ContainerCreating")}, "", nil},
+
+		"a Deployment with no pods":  {list{user, refused}, "cannot-create", []string{"ReplicaFailure: exceeded quota: small"}},
+		"a StatefulSet with no pods": {list{user, addon().StatefulSet(1), warningOn("StatefulSet", "apps", "app", "FailedCreate", "violates PodSecurity")}, "cannot-create", []string{"violates PodSecurity"}},
+		"a refusal that is over":     {list{user, fixture.Pod("apps", "db").StatefulSet(1), fixture.Pod("apps", "db-0").OwnedBy("StatefulSet", "db").On("user"), warningOn("StatefulSet", "apps", "db", "FailedCreate", "no")}, "", nil},
+		"failed pods pile up":        {evictions(time.Minute), "failed-pods", []string{"It has 4 failed pods.", "--field-selector=status.phase=Failed -l app=app"}},
+		"failed pods of long ago":    {evictions(48 * time.Hour), "failed-pods?", nil},
+		"a rejected pod":             {list{user, failed(fixture.Pod("apps", "app").On("user"), "OutOfcpu", 48*time.Hour)}, "kubelet-rejected", []string{"on user: OutOfcpu"}},
+		"a Job that failed":          {list{user, failed(fixture.Pod("apps", "a").OwnedBy("Job", "j"), "", 0), failed(fixture.Pod("apps", "b").OwnedBy("Job", "j"), "", 0), failed(fixture.Pod("apps", "c").OwnedBy("Job", "j"), "", 0)}, "", nil},
+
+		"in a closed pool":               {append(settled(addon(), "spot"), system, spot, noSpot), "in-closed-pool", []string{"rule dns lists under never", "kubectl addons rehome --apply -n apps"}},
+		"there for want of routing":      {append(settled(addon().Priority("system-cluster-critical"), "spot"), system, spot, byName), "in-closed-pool", []string{"preemptingPods: true"}},
+		"on Windows":                     {list{fixture.Regular("win").Windows(), addon().On("win")}, "cannot-run-there", []string{"the Windows node win"}},
+		"Ready on Windows":               {append(settled(addon(), "win"), fixture.Regular("win").Windows()), "", nil},
+		"without its driver":             {list{user, fixture.Regular("other"), fixture.Drivers("other", "block"), addon().Mount("block").On("user")}, "cannot-run-there", []string{"lacks the CSI driver block"}},
+		"of another architecture":        {list{arm, amd, addon().On("user")}, "other-architecture?", []string{"would run on amd64 unmarked, but pool system has arm64 nodes"}},
+		"crashing there":                 {list{arm, amd, waiting(addon().On("sys"), v1.PodRunning, "CrashLoopBackOff")}, "other-architecture no-spare-node?", nil},
+		"Ready there":                    {append(settled(addon(), "sys"), arm, amd), "no-spare-node?", nil},
+		"away from room":                 {append(settled(addon(), "user"), system, user), "away-from-home?", []string{"though pool system has room", "kubectl addons rehome --apply -n apps"}},
+		"away for lack of it":            {append(settled(addon().CPU("2"), "user"), fixture.System("sys").CPU("1"), user), "", nil},
+		"away for want of routing":       {append(settled(addon(), "user"), system, user, routedBy("Off")), "away-from-home?", []string{"enabled: auto"}},
+		"all on one node":                {append(settled(addon(), "sys", "sys"), system, system2), "on-one-node?", []string{"All 2 replicas share one node, sys."}},
+		"on spot":                        {list{spot, addon().On("spot"), fixture.Pod("apps", "batch").On("spot")}, "on-spot?", []string{"!batch"}},
+		"on spot by its rule":            {list{spot, addon().On("spot"), configured(`{addons: [{name: cheap, podSelector: {}, pools: [spot]}]}`)}, "", nil},
+		"on a draining node":             {list{drainingFor(time.Minute), addon().On("leaving")}, "on-draining-node", nil},
+		"a first pool with no spare":     {append(settled(addon().CPU("3"), "sys", "sys-2"), system, system2), "no-spare-node?", []string{"without sys, 1 pod would have no room"}},
+		"a rule that matches nothing":    {list{user, fixture.Namespace("ingress"), fixture.Pod("ingress", "app").On("user"), configured(`{addons: [{name: a, namespaces: [ingres]}]}`)}, "matches-nothing?", []string{"There is no namespace ingres; is it ingress?"}},
+		"a rule for a Job that is over":  {list{user, fixture.Pod("shop", "web").On("user"), fixture.Pod("apps", "hook").HookJob(), configured(`{addons: [{name: a, namespaces: [apps]}]}`)}, "", nil},
+		"a pool that matches nothing":    {list{user, configured(`{pools: [{name: infra, taints: [{key: infra}]}]}`)}, "matches-nothing?", []string{"pool/infra"}},
+		"a never that labels cannot say": {list{fixture.Regular("sys").Taint(fixture.SystemTaint), user, systemOnly}, "never-inexact?", []string{"routing.mode: SchedulerName"}},
+		"a never that they can":          {list{system, user, systemOnly}, "", nil},
+
+		"applications in an untainted system pool": {
+			list{openSystem, user, replicaOf("shop", "web", "sys"), replicaOf("cert-manager", "webhook", "sys")}, "system-pool-untainted?",
+			[]string{"Unmarked pods in it: shop/deployment/web (1).", "kubectl label namespace cert-manager ", "az aks nodepool update -g GROUP --cluster-name CLUSTER -n main", "kubectl rollout restart deployment/web -n shop", "!Add a pool"},
 		},
-		"a DaemonSet that does not want the pool": {list{spot, user, fixture.Regular("team").Taint("team=a:NoSchedule"), fixture.Pod("agents", "agent").Select("disk", "ssd").DaemonSet()}, 0, nil},
-		"a drain held by a grace period": {
-			list{drainingFor(200 * time.Minute), terminating(199*time.Minute, 6*time.Hour)}, 1, []string{"leaving regular 3h20m apps/slow (grace period 6h)", "On Azure, an older cluster-autoscaler"},
-		},
-		"a drain that will be held":         {list{drainingFor(time.Minute), terminating(time.Minute, time.Hour)}, 1, []string{"leaving regular 60s"}},
-		"a drain by hand":                   {list{fixture.Regular("leaving").Cordoned(), terminating(49*time.Hour, time.Minute)}, 1, []string{"leaving regular 2d1h"}},
-		"a Karpenter drain":                 {list{deleted}, 1, []string{"leaving regular 5d no terminating pod"}},
-		"a misspelt scheduler":              {list{user, fixture.Pod("apps", "app").Scheduler("addon-schedular")}, 1, []string{"no scheduler is named addon-schedular"}},
-		"an unhealthy node is not draining": {list{fixture.Regular("leaving").Taint(v1.TaintNodeUnreachable + ":NoExecute"), terminating(5*time.Hour, time.Minute).Marked()}, 0, []string{"regular 1 1", "!draining"}},
-		"every toleration is listed":        {list{manyTaints, fixture.Pod("agents", "agent").DaemonSet()}, 1, []string{`{key: "key-6"`}},
-		"an ordinary drain":                 {list{drainingFor(time.Minute), terminating(time.Second, 30*time.Second)}, 0, nil},
-		"a node that is only cordoned":      {list{fixture.Regular("leaving").Cordoned()}, 0, nil},
+		"the same on another provider":   {list{fixture.Regular("sys").Label("karpenter.sh/nodepool", "system"), replicaOf("shop", "web", "sys")}, "system-pool-untainted?", []string{"Add a pool for the applications", "!az aks", "!AKS"}},
+		"only the provider's pods there": {list{openSystem, replicaOf("kube-system", "dns", "sys"), agent().OwnedBy("DaemonSet", "agent").On("sys")}, "", nil},
+
+		"a DaemonSet that misses spot":            {list{spot, agent().DaemonSet()}, "daemonset-misses-nodes", []string{"no pod exists", `"key":"kubernetes.azure.com/scalesetpriority"`}},
+		"one that misses some regular nodes":      {list{user, fixture.Regular("infra").Taint("infra=true:NoSchedule"), agent().DaemonSet()}, "daemonset-misses-nodes", []string{"infra: infra=true:NoSchedule"}},
+		"one that misses only the control plane":  {list{user, fixture.Regular("cp").Taint(controlPlaneTaint), agent().DaemonSet()}, "daemonset-misses-nodes?", nil},
+		"one that misses Windows and Fargate":     {list{user, fixture.Regular("win").Windows().Taint("os=windows:NoSchedule"), fargateNode(), agent().DaemonSet()}, "", nil},
+		"a DaemonSet that does not want the pool": {list{spot, user, fixture.Regular("team").Taint("team=a:NoSchedule"), agent().Select("disk", "ssd").DaemonSet()}, "", nil},
+
+		"a drain held by a grace period":    {list{drainingFor(200 * time.Minute), terminating(199*time.Minute, 6*time.Hour)}, "stuck-draining", []string{"draining for 3h20m, held by apps/slow (grace period 6h)", "!Azure"}},
+		"the same on Azure":                 {list{system, drainingFor(time.Hour)}, "stuck-draining", []string{"On Azure, an older cluster-autoscaler"}},
+		"a drain that will be held":         {list{drainingFor(time.Minute), terminating(time.Minute, time.Hour)}, "stuck-draining", []string{"draining for 60s"}},
+		"a drain by hand":                   {list{fixture.Regular("leaving").Cordoned(), terminating(49*time.Hour, time.Minute)}, "stuck-draining", []string{"2d1h"}},
+		"a Karpenter drain":                 {list{deleted}, "stuck-draining", []string{"5d, with no terminating pod"}},
+		"an unhealthy node is not draining": {list{fixture.Regular("leaving").Taint(v1.TaintNodeUnreachable + ":NoExecute"), terminating(5*time.Hour, time.Minute).Marked()}, "", []string{"regular 1 1"}},
+		"a startup taint is shown":          {list{fixture.Regular("new").Taint("node.cilium.io/agent-not-ready:NoExecute")}, "", []string{"node.cilium.io/agent-not-ready:NoExecute (1)"}},
+		"an ordinary drain":                 {list{drainingFor(time.Minute), terminating(time.Second, 30*time.Second)}, "", nil},
+		"a node that is only cordoned":      {list{fixture.Regular("leaving").Cordoned()}, "", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster := "--cluster=" + file(t, tc.cluster...)
-			run(t, "", "doctor", cluster).want(t, tc.code, tc.want...)
-			asJSON := run(t, "", "doctor", cluster, "-o=json")
-			if report := decodeJSON[diagnose.Checkup](t, asJSON); asJSON.code != tc.code || report.HasFindings() != (tc.code == exitFindings) {
-				t.Errorf("exit code %d with %s", asJSON.code, asJSON.stdout)
+			cluster, code := "--cluster="+file(t, tc.cluster...), exitOK
+			if slices.ContainsFunc(strings.Fields(tc.findings), func(code string) bool { return !strings.HasSuffix(code, "?") }) {
+				code = exitFindings
+			}
+			printed, asJSON := run(t, "", "doctor", cluster), run(t, "", "doctor", cluster, "-o=json")
+			printed.want(t, code, tc.want...)
+			if got := codesOf(decodeJSON[diagnose.Checkup](t, asJSON).Findings); got != tc.findings || asJSON.code != code {
+				t.Errorf("found %q with exit code %d, want %q:\n%s", got, asJSON.code, tc.findings, printed.stdout)
 			}
 		})
 	}
+}
+
+func codesOf(findings diagnose.Findings) string {
+	var codes []string
+	for _, f := range findings {
+		codes = append(codes, string(f.Code)+map[diagnose.Severity]string{diagnose.Warning: "?"}[f.Severity])
+	}
+	return strings.Join(codes, " ")
+}
+
+func TestDoctorKeepsTheFirstReleasesCauses(t *testing.T) {
+	for cause, pod := range map[string]fixture.PodBuilder{
+		"taints":                                fixture.Pod("apps", "app").Rejected(),
+		"no node fits, taints aside":            fixture.Addon("apps", "app").CPU("64").Rejected(),
+		"waits for addon-scheduler":             fixture.Addon("apps", "app"),
+		"no scheduler is named addon-schedular": fixture.Pod("apps", "app").Scheduler("addon-schedular"),
+		"held by the gate " + fixture.Gate:      fixture.Pod("apps", "app").Gate(fixture.Gate),
+	} {
+		got := decodeJSON[diagnose.Checkup](t, run(t, "", "doctor", "-o=json", "--cluster", file(t, fixture.System("sys"), pod))).Pending
+		if len(got) != 1 || got[0].Cause != cause {
+			t.Errorf("got %+v, want the cause %q", got, cause)
+		}
+	}
+}
+
+func TestOneFaultDoesNotHideAnother(t *testing.T) {
+	cluster := list{fixture.Regular("user")}
+	for i := range 30 {
+		cluster = append(cluster, fixture.Pod("apps", fmt.Sprint("huge-", i)).CPU("64"))
+	}
+	run(t, "", "doctor", "--cluster", file(t, append(cluster, fixture.Pod("apps", "picky").Select("disk", "ssd"))...)).want(t, exitFindings,
+		"and 20 more with the code too-large", "pod/picky", "Found 31 problems")
 }

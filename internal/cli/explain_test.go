@@ -1,68 +1,234 @@
 package cli
 
 import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 )
 
-func TestExplain(t *testing.T) {
-	app := func() fixture.PodBuilder { return fixture.Pod("apps", "app") }
+const controlPlaneTaint = "node-role.kubernetes.io/control-plane:NoSchedule"
+
+func fargateNode() fixture.NodeBuilder {
+	return fixture.Regular("fargate").Label("eks.amazonaws.com/compute-type", "fargate").Taint("eks.amazonaws.com/compute-type=fargate:NoSchedule").CPU("0")
+}
+
+type explainCase struct {
+	cluster list
+	// target is in the namespace apps, unless it starts with another and a space.
+	target   string
+	findings string
+	want     []string
+}
+
+// explainAll also requires doctor to give the same findings about the pods that exist.
+func explainAll(t *testing.T, cases map[string]explainCase) {
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			target := strings.Fields("apps " + tc.target)
+			cluster := "--cluster=" + file(t, tc.cluster...)
+			args := []string{"explain", target[len(target)-1], "-n", target[len(target)-2], cluster}
+			printed, explanation := run(t, "", args...), decodeJSON[diagnose.Explanation](t, run(t, "", append(args, "-o=json")...))
+			if printed.want(t, exitOK, tc.want...); codesOf(explanation.Findings) != tc.findings {
+				t.Errorf("found %q, want %q:\n%s", codesOf(explanation.Findings), tc.findings, printed.stdout)
+			}
+			all := decodeJSON[diagnose.Checkup](t, run(t, "", "doctor", "-o=json", cluster)).Findings
+			for _, f := range explanation.Findings {
+				if len(f.Fix) == 0 || len(f.Pods) > 0 && !slices.ContainsFunc(all, func(other diagnose.Finding) bool { return cmp.Equal(f, other) }) {
+					t.Errorf("%+v has no fix, or doctor does not find it: %+v", f, all)
+				}
+			}
+		})
+	}
+}
+
+func app() fixture.PodBuilder { return fixture.Pod("apps", "app") }
+
+func TestExplainNamesTheCause(t *testing.T) {
+	requesting := func(name v1.ResourceName, quantity string) fixture.PodBuilder {
+		pod := app()
+		pod.Spec.Containers[0].Resources.Requests[name] = resource.MustParse(quantity)
+		return pod
+	}
+	gpu := fixture.Regular("gpu").Taint("nvidia.com/gpu:NoSchedule")
+	gpu.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse("1")
+	claim := &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "data"}}
+	bound, disk := claim.DeepCopy(), &v1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "disk", Labels: map[string]string{v1.LabelTopologyZone: "b"}}}
+	bound.Spec.VolumeName, bound.Annotations = "disk", map[string]string{"pv.kubernetes.io/bind-completed": "yes"}
+	spread := func() fixture.PodBuilder {
+		return app().SpreadOverZones(v1.DoNotSchedule, v1.NodeInclusionPolicyIgnore)
+	}
+	next := func(pod fixture.PodBuilder) fixture.PodBuilder {
+		return pod.Label("pod-template-hash", "new").OwnedBy("ReplicaSet", "app-new")
+	}
+	recreated := settled(app().HostPort(80), "user")
+	recreated[0] = app().HostPort(80).Deployment(8)
+	whitelisted := fixture.Namespace("apps")
+	whitelisted.Annotations = map[string]string{"scheduler.alpha.kubernetes.io/tolerationsWhitelist": `[{"key":"other","operator":"Exists"}]`}
+	aged := func(age time.Duration) fixture.PodBuilder {
+		pod := app().CPU("2").Rejected()
+		pod.CreationTimestamp = metav1.NewTime(testNow.Add(-age))
+		return pod
+	}
+	delay := configured(`{addons: [{name: patient, podSelector: {}, fallbackDelay: 10m}]}`)
+	system, user := fixture.System("sys"), fixture.Regular("user")
+
+	explainAll(t, map[string]explainCase{
+		"a misspelt value":          {list{fixture.Regular("user").Label("pool", "general"), app().Select("pool", "generel").Deployment(1)}, "deploy/app", "selector-mismatch", []string{"asks for pool=generel, which no node has. The nearest is pool=general.", `{"nodeSelector":{"pool":"general"}}`}},
+		"a misspelt key":            {list{fixture.Regular("user").Label("agentpool", "a"), app().Select("agentPool", "a").Deployment(1)}, "deploy/app", "selector-mismatch", []string{`{"agentPool":null,"agentpool":"a"}`}},
+		"another value":             {list{fixture.Regular("user").Label("pool", "general"), app().Select("pool", "ml")}, "app", "selector-mismatch", []string{"The nearest is pool=general.", "!Correct the selector"}},
+		"no such label":             {list{user, app().Select("disk", "ssd")}, "app", "selector-mismatch", []string{"No node has a label disk."}},
+		"too little memory":         {list{user, requesting(v1.ResourceMemory, "15Gi"), otherThan(requesting(v1.ResourceMemory, "1536Mi")).On("user")}, "app", "no-room", []string{"Its memory request is 15Gi, and the most that is free on a node that it could use is 14848Mi, on user."}},
+		"too large":                 {list{user, app().CPU("64")}, "app", "too-large", []string{"allocatable cpu of 4, so more such nodes would not help"}},
+		"too large, behind a taint": {list{system, app().CPU("64")}, "app", "too-large", []string{"No mark or toleration is enough", "!kubectl label"}},
+		"no such resource":          {list{user, requesting("nvidia.com/gpu", "1")}, "app", "resource-not-offered", []string{"nvidia.com/gpu request is 1, and no node"}},
+		"a resource behind a taint": {list{user, gpu, requesting("nvidia.com/gpu", "1")}, "app", "untolerated-taint", []string{"Tolerate nvidia.com/gpu:NoSchedule"}},
+		"a port":                    {list{user, app().HostPort(80), otherThan(app().HostPort(80)).On("user")}, "app", "port-in-use", []string{"host port 80/TCP is held by apps/other on user"}},
+		"a rollout and its port":    {append(settled(app().HostPort(80), "user"), user, next(app().HostPort(80))), "deploy/app", "rollout-blocked", []string{"only in place of app-abc-0", "held by apps/app-abc-0", `"maxUnavailable":1`, "If it may be down"}},
+		"a rollout and its room":    {append(settled(app().CPU("3"), "user"), user, next(app().CPU("3"))), "deploy/app", "rollout-blocked", []string{"Its cpu request is 3"}},
+		"a rollout that will go on": {append(recreated, user, next(app().HostPort(80))), "deploy/app", "port-in-use", nil},
+		"anti-affinity":             {list{user, app().RequireApart(), replicaOf("apps", "app", "user")}, "app", "affinity-unmet", []string{"must not share a kubernetes.io/hostname with a pod labelled app=app"}},
+		"another's anti-affinity":   {list{user, app(), replicaOf("apps", "app", "user").RequireApart()}, "app", "affinity-unmet", []string{"It is that of apps/deployment/app (1)"}},
+		"affinity":                  {list{user, app().RequireNear("db", v1.LabelHostname)}, "app", "affinity-unmet", []string{"a pod labelled app=db"}},
+		"a volume's zone":           {list{fixture.Regular("user").Zone("a"), app().Claim("data"), bound, disk}, "app", "volume-unreachable", []string{"Its volume disk, of claim data, is only at topology.kubernetes.io/zone=b", "Its nodes are in a."}},
+		"a full zone":               {list{fixture.Regular("user").Zone("a"), fixture.Regular("small").Zone("b").CPU("10m"), app().Claim("data"), bound, disk}, "app", "too-large", []string{"on small", "is only at topology.kubernetes.io/zone=b"}},
+		"an unbound claim":          {list{user, app().Claim("data"), claim}, "app", "claim-unbound", []string{"Its claim data is not bound", "names no StorageClass"}},
+		"a missing claim":           {list{user, app().Claim("lost"), claim}, "app", "claim-unbound", []string{"Its claim lost does not exist"}},
+		"a spread's empty domain": {
+			list{fixture.Regular("user").Zone("a"), fixture.System("sys").Zone("b"), replicaOf("apps", "app", "user"), spread()}, "app", "spread-unmet",
+			[]string{"next pod at topology.kubernetes.io/zone=b", "a (1), b (0)", "In b: taint " + fixture.SystemTaint, `"nodeTaintsPolicy":"Honor"`, "!kubectl label"},
+		},
+		"a spread over no label":  {list{user, spread()}, "app", "spread-unmet", []string{"a label that user lacks"}},
+		"a DaemonSet's one node":  {list{user, fixture.Regular("small").CPU("10m"), fixture.Regular("empty"), app().OwnedBy("DaemonSet", "agent").PinnedTo("user"), otherThan(app().CPU("4")).On("user")}, "ds/agent", "no-room", []string{"has one node, here user", "system-node-critical", "!Add a node"}},
+		"Fargate":                 {list{user, fargateNode(), app().Tolerate("").DaemonSet(), app().Tolerate("").OwnedBy("DaemonSet", "app").PinnedTo("fargate")}, "ds/app", "virtual-node", []string{"is a Fargate node", `"operator":"NotIn","values":["fargate"]`}},
+		"a DaemonSet with no pod": {list{system, app().DaemonSet()}, "ds/app", "daemonset-misses-nodes", []string{"has no pod"}},
+		"a crowded system pool": {
+			list{fixture.Regular("sys").Label(fixture.ModeLabel, "system"), app().Marked(), replicaOf("shop", "web", "sys").CPU("4")}, "app", "system-pool-crowded",
+			[]string{"shop/deployment/web (1)", "kubectl addons plan --taint kubernetes.azure.com/mode=system:" + fixture.SystemTaint},
+		},
+		"a startup taint": {
+			list{fixture.Regular("new").Taint("node.cilium.io/agent-not-ready:NoExecute"), fixture.Pod("kube-system", "cilium").OwnedBy("DaemonSet", "cilium").On("new"), app()}, "app", "startup-taint",
+			[]string{"should be removed by Cilium", "Not Ready on that node: kube-system/daemonset/cilium", "!Tolerate", "!Add a node"},
+		},
+		"a cordoned node":      {list{fixture.Regular("user").Cordoned(), app()}, "app", "node-unavailable", []string{"kubectl uncordon user"}},
+		"a node being removed": {list{fixture.Regular("user").Cordoned().Taint("ToBeDeletedByClusterAutoscaler=1:NoSchedule"), app()}, "app", "node-unavailable", []string{"is being removed", "!uncordon"}},
+		"a sick node":          {list{fixture.Regular("user").Taint(v1.TaintNodeDiskPressure + ":NoSchedule"), app()}, "app", "node-unavailable", []string{"out of service: node.kubernetes.io/disk-pressure"}},
+		"only closed nodes":    {list{user, app(), configured(`{addons: [{name: a, podSelector: {}, never: [regular]}]}`)}, "app", "no-usable-node", []string{"which rule a lists under never", "its pools: system, spot"}},
+		"only Windows":         {list{fixture.Regular("win").Windows(), app().Marked()}, "app", "no-usable-node", []string{"runs another operating system"}},
+		"a whitelist":          {list{system, app().Marked().Rejected(), whitelisted}, "app", "write-refused", []string{"kubectl annotate namespace apps", `[{"key":"other","operator":"Exists"},{"key":"CriticalAddonsOnly"`}},
+		"a refused write":      {list{system, app().Marked().Rejected(), warningOn("Pod", "apps", "app", "TolerationsRefused", "denied by no-tolerations")}, "app", "write-refused", []string{"denied by no-tolerations"}},
+		"a refused release":    {list{system, app().Gate(fixture.Gate), warningOn("Pod", "apps", "app", "ReleaseRefused", "denied by frozen")}, "app", "held-at-gate", []string{"denied by frozen"}},
+		"a delay that runs":    {list{fixture.System("sys").CPU("1"), fixture.Spot("spot"), aged(4 * time.Minute), delay}, "app", "fallback-delay", []string{"keeps closed for about 6m more"}},
+		"a delay that is over": {list{fixture.System("sys").CPU("1"), fixture.Spot("spot"), aged(time.Hour), delay}, "app", "unexplained", []string{"should give it the tolerations of pool spot"}},
+		"a rejected pod":       {list{user, failed(app().On("user"), "OutOfcpu", 0)}, "app", "kubelet-rejected", []string{"State: Failed, on node user"}},
+		"another's gate":       {list{user, app().Gate("example.com/quota")}, "app", "other-gate?", []string{"scheduling gate example.com/quota removes it"}},
+		"our own gate":         {list{system, app().Marked().Gate(fixture.Gate)}, "app", "held-at-gate", []string{"kubectl addons release -n apps"}},
+		"an unknown scheduler": {list{user, app().Scheduler("addons")}, "app", "unknown-scheduler", []string{"Check that a scheduler named addons runs"}},
+	})
+}
+
+func otherThan(pod fixture.PodBuilder) fixture.PodBuilder {
+	pod.Name = "other"
+	return pod
+}
+
+func TestExplainDoesNoHarm(t *testing.T) {
+	system, team, full := fixture.System("sys"), fixture.Regular("team").Taint("team=a:NoSchedule"), fixture.Regular("full").CPU("10m")
+	controlPlane, down := fixture.Regular("a-control-plane").Taint(controlPlaneTaint), fixture.Pod("tools", "addon-scheduler").Deployment(0)
+	rescued := replicaOf("apps", "app", "").Marked().Tolerate(v1.TaintNodeNotReady + ":NoExecute").Tolerate("CriticalAddonsOnly:NoSchedule").Tolerate(fixture.SpotTaint)
+	rescued.Spec.Tolerations[0].TolerationSeconds = new(int64(300))
+	const onlyTeam = `{"tolerations":[{"key":"team","operator":"Equal","value":"a","effect":"NoSchedule"}]}`
+
+	explainAll(t, map[string]explainCase{
+		"an application's own pool is full": {list{system, team, fixture.Spot("spot"), full, app()}, "app", "too-large", []string{"!kubectl label", "!Tolerate"}},
+		"an add-on's may be marked":         {list{system, full, fixture.Pod("cert-manager", "app")}, "cert-manager app", "too-large", []string{"kubectl label namespace cert-manager"}},
+		"default is never marked":           {list{system, fixture.Pod("default", "app").Deployment(1)}, "default deploy/app", "untolerated-taint", []string{"!kubectl label namespace", "mark this workload alone", "If it is an application, add a node"}},
+		"no mark while we are down":         {list{system, app(), down}, "app", "untolerated-taint", []string{"!addon-scheduler.io/addon", "Tolerate " + fixture.SystemTaint}},
+		"a marked pod while we are down":    {list{system, app().Marked(), down}, "app", "untolerated-taint", []string{"addon-scheduler is not running", "kubectl scale deployment/addon-scheduler -n tools"}},
+		"what we wrote stays out":           {list{team, rescued, app().Marked().Deployment(1)}, "deploy/app", "untolerated-taint", []string{onlyTeam}},
+		"even if the template is unknown":   {list{team, rescued}, "deploy/app", "untolerated-taint", []string{onlyTeam}},
+		"workers before the control plane":  {list{controlPlane, team, app().Deployment(1)}, "deploy/app", "untolerated-taint", []string{onlyTeam, "!Tolerate node-role"}},
+		"nor for an add-on that can wait":   {list{controlPlane, full, app().Marked()}, "app", "too-large", []string{"!Tolerate", "!pools:\n"}},
+		"unless there is no other node":     {list{controlPlane, app()}, "app", "untolerated-taint", []string{"Tolerate " + controlPlaneTaint}},
+		"nor a Windows node's taint":        {list{fixture.Regular("win").Windows().Taint("os=windows:NoSchedule"), app()}, "app", "untolerated-taint", []string{"!Tolerate"}},
+		"Istio's startup taint":             {list{fixture.Regular("new").Taint("cni.istio.io/not-ready:NoExecute"), team, app().Marked()}, "app", "startup-taint", []string{"istio-cni-node", "!Tolerate"}},
+		"values come first for an add-on":   {list{team, app().Marked()}, "app", "untolerated-taint", []string{"Fix: If add-ons may use nodes such as team, open them as pool a.", "Or: If it belongs"}},
+		"a pool's second taint": {
+			list{fixture.System("sys").Taint("node-role.kubernetes.io/etcd:NoExecute"), app().Marked()}, "app", "untolerated-taint",
+			[]string{"as pool system", "- key: CriticalAddonsOnly", "key: node-role.kubernetes.io/etcd", "!addons:"},
+		},
+		"a pool that its rule leaves out": {
+			list{team, app(), configured(`{pools: [{name: shared, taints: [{key: team}]}], addons: [{name: mine, namespaces: [apps], pools: [regular]}]}`)}, "app", "untolerated-taint",
+			[]string{"name: mine", "- regular\n - shared", "!value: a"},
+		},
+	})
+}
+
+func TestExplainMendsWhatWasMeant(t *testing.T) {
 	equals := app().Tolerate("team=a:NoSchedule")
 	equals.Spec.Tolerations[0].Operator = "Equals"
-	gated := app()
-	gated.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: "example.com/quota"}}
-	evicted := replicaOf("apps", "app", "gone")
-	evicted.Status.Phase = v1.PodFailed
 	system, team := fixture.System("sys"), fixture.Regular("team").Taint("team=a:NoSchedule")
-	byNamespaceName := &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "tools", Name: "addon-scheduler"}, Data: map[string]string{
-		"config.yaml": fixture.Config(`{addons: [{name: named, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: apps}}}]}`),
-	}}
-	const tolerateTeam = `--type=merge -p '{"spec":{"template":{"spec":{"tolerations":[{"key":"team","operator":"Equal","value":"a","effect":"NoSchedule"}]}}}}'`
+	const taint = "untolerated-taint"
 
-	for name, tc := range map[string]struct {
-		cluster list
-		arg     string
-		want    []string
-	}{
-		"an unmarked pod":                   {list{system, team, app()}, "app", []string{"Add-on: no", "system 1 0 taint " + fixture.SystemTaint, "kubectl label namespace apps"}},
-		"a mark of yes":                     {list{system, app().Label(fixture.AddonLabel, "yes")}, "pod/app", []string{"The pod has the label addon-scheduler.io/addon=yes", "kubectl label pod app -n apps"}},
-		"a misspelt mark":                   {list{system, app(), fixture.Namespace("apps", "addon-scheduler.io/addons", "true")}, "app", []string{"The namespace has the label addon-scheduler.io/addons=true"}},
-		"an opt-out":                        {list{system, app().Label(fixture.AddonLabel, "false").Deployment(1)}, "deploy/app", []string{"it opts out", `{"labels":{"addon-scheduler.io/addon":"true"}}`}},
-		"the wrong effect":                  {list{system, team, app().Tolerate("team=a:NoExecute").Deployment(1)}, "deploy/app", []string{"misses the taint team=a:NoSchedule: the effect differs", `"value":"a","effect":"NoSchedule"}]`}},
-		"the wrong value":                   {list{team, app().Tolerate("team=b:NoSchedule").HookJob()}, "job/app", []string{"the value differs", "Tolerate team=a:NoSchedule"}},
-		"the wrong case":                    {list{system, app().Tolerate("CriticalAddOnsOnly")}, "app", []string{"the key is spelt differently", "kubectl patch pod app"}},
-		"operator Equals":                   {list{team, equals.Deployment(1)}, "deployment/app", []string{"has operator: Equals. Write Equal or Exists.", tolerateTeam}},
-		"a misspelt scheduler":              {list{system, app().Scheduler("addons-scheduler").Deployment(1)}, "deploy/app", []string{"is it addon-scheduler?", `{"schedulerName":"addon-scheduler"}`}},
-		"a provider's scheduler is no typo": {list{system, app().Marked().Scheduler("aks-system")}, "app", []string{"Scheduler: aks-system", "Add-on: yes", "!Near misses"}},
+	explainAll(t, map[string]explainCase{
+		"an unmarked pod":  {list{system, team, app()}, "app", taint, []string{"Add-on: no", "system 1 0 taint " + fixture.SystemTaint, "kubectl label namespace apps"}},
+		"a mark of yes":    {list{system, app().Label(fixture.AddonLabel, "yes")}, "pod/app", taint, []string{"The pod has the label addon-scheduler.io/addon=yes", "kubectl label pod app -n apps"}},
+		"a misspelt mark":  {list{system, app(), fixture.Namespace("apps", "addon-scheduler.io/addons", "true")}, "app", taint, []string{"The namespace has the label addon-scheduler.io/addons=true"}},
+		"an opt-out":       {list{system, app().Label(fixture.AddonLabel, "false").Deployment(1)}, "deploy/app", taint, []string{"it opts out", `{"labels":{"addon-scheduler.io/addon":"true"}}`}},
+		"the wrong effect": {list{system, team, app().Tolerate("team=a:NoExecute").Deployment(1)}, "deploy/app", taint, []string{"misses the taint team=a:NoSchedule: the effect differs", `"value":"a","effect":"NoSchedule"}]`}},
+		"the wrong value":  {list{team, app().Tolerate("team=b:NoSchedule").HookJob()}, "job/app", taint, []string{"the value differs", "create the Job again", "!kubectl patch"}},
+		"the wrong case":   {list{system, app().Tolerate("CriticalAddOnsOnly")}, "app", taint, []string{"the key is spelt differently", "kubectl patch pod app"}},
+		"operator Equals":  {list{team, equals.Deployment(1)}, "deployment/app", taint, []string{"has operator: Equals. Write Equal or Exists.", `{"tolerations":[{"key":"team","operator":"Equal","value":"a","effect":"NoSchedule"}]}`}},
+
+		"another team's taint is no near miss": {list{team, fixture.Regular("ours").Taint("team=b:NoSchedule").CPU("10m"), app().Tolerate("team=b:NoSchedule")}, "app", "too-large", []string{"!misses the taint"}},
+		"a misspelt scheduler":                 {list{system, app().Marked().Scheduler("addons-scheduler").Deployment(1)}, "deploy/app", "unknown-scheduler", []string{"is it addon-scheduler?", `{"schedulerName":"addon-scheduler"}`}},
+		"one that is not all":                  {list{system, app().Scheduler("addon-schedular")}, "app", "unknown-scheduler", []string{"alone is not enough", "Then: As an add-on", "kubectl label namespace apps"}},
+		"a provider's scheduler is no typo":    {list{system, app().Marked().Scheduler("aks-system").Rejected()}, "app", "unexplained", []string{"Scheduler: aks-system", "Add-on: yes", "!is it"}},
+		"a StatefulSet's pod must go":          {list{team, app().OwnedBy("StatefulSet", "db")}, "sts/db", taint, []string{"kubectl patch statefulset/db", "kubectl delete pod app -n apps"}},
+	})
+}
+
+func TestExplainChoosesTheWorstPod(t *testing.T) {
+	system, user := fixture.System("sys"), fixture.Regular("user")
+	explainAll(t, map[string]explainCase{
+		"a Pending replica":  {list{system, replicaOf("apps", "app", "sys"), replicaOf("apps", "app", "")}, "deploy/app", "untolerated-taint", []string{"apps/app-abc-, of deployment/app"}},
+		"a replica far away": {append(settled(app().Marked(), "sys", "user"), system, user), "deploy/app", "away-from-home?", []string{"apps/app-abc-1, of", "kubectl addons rehome", "!None is needed"}},
+		"an evicted pod does not speak for its Deployment": {list{system, failed(replicaOf("apps", "app", "gone"), "Evicted", 0), app().Deployment(1)}, "deploy/app", "untolerated-taint", []string{"has no pod"}},
+		"a workload at zero":                {list{user, app().Deployment(0)}, "deploy/app", "", []string{"a pod of it would go to pool regular"}},
+		"a bound pod does not block itself": {list{user, app().CPU("4").On("user")}, "app", "", []string{"on node user, in pool regular", "regular 1 1", "None is needed"}},
+		"a dump without namespaces meets a rule by name": {
+			list{system, app().On("sys"), configured(`{addons: [{name: named, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: apps}}}]}`)}, "app", "", []string{"yes, by rule named"},
+		},
 		"every pool of a named add-on": {
-			list{fixture.System("sys").CPU("1"), fixture.Regular("user"), team, fixture.Spot("spot"), fixture.Addon("apps", "app").CPU("2")}, "app",
+			list{fixture.System("sys").CPU("1"), user, fixture.Regular("team").Taint("team=a:NoSchedule"), fixture.Spot("spot"), fixture.Addon("apps", "app").CPU("2").Deployment(1)}, "deploy/app", "",
 			[]string{"yes, by rule default: pools system, regular, spot", "system 1 0 Insufficient cpu (1)", "regular 2 1 taint team=a:NoSchedule (1)", "spot 1 1 -"},
 		},
-		"an add-on outside its pools":                      {list{team, fixture.Addon("apps", "app").Deployment(1)}, "deploy/app", []string{tolerateTeam}},
-		"a draining node is never offered":                 {list{fixture.System("sys").Taint("ToBeDeletedByClusterAutoscaler=1:NoSchedule"), app()}, "app", []string{"No mark or toleration helps"}},
-		"a misspelt scheduler that is not all":             {list{system, app().Scheduler("addon-schedular")}, "app", []string{"That alone is not enough", "kubectl label namespace apps", "schedulerName: addon-scheduler"}},
-		"an unknown scheduler":                             {list{fixture.Regular("user"), app().Scheduler("addons")}, "app", []string{"Check that a scheduler named addons runs"}},
-		"a StatefulSet's pod must go":                      {list{team, app().OwnedBy("StatefulSet", "db")}, "app", []string{"kubectl patch statefulset/db", "kubectl delete pod app -n apps"}},
-		"a Job with no pod":                                {list{team, app().HookJob()}, "job/app", []string{"create the Job again", "!kubectl patch"}},
-		"a DaemonSet's pod":                                {list{fixture.Regular("user"), app().CPU("64").OwnedBy("DaemonSet", "agent")}, "app", []string{"DaemonSet pods never are", "Insufficient cpu (1)"}},
-		"an unbound claim":                                 {list{fixture.Regular("user"), app().Claim("data"), &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "data"}}}, "app", []string{"Its claim data is not bound"}},
-		"an evicted pod does not speak for its Deployment": {list{system, evicted, app().Deployment(1)}, "deploy/app", []string{"has no pod", "kubectl label namespace"}},
-		"a dump without namespaces meets a rule by name":   {list{system, app(), byNamespaceName}, "app", []string{"yes, by rule named"}},
-		"a pod too large":                                  {list{system, app().CPU("64")}, "app", []string{"No mark or toleration helps. With the taints tolerated, 0/1 nodes are available: 1 Insufficient cpu"}},
-		"a cordoned node":                                  {list{fixture.Regular("user").Cordoned(), app()}, "app", []string{"kubectl uncordon user"}},
-		"a scheduling gate":                                {list{fixture.Regular("user"), gated}, "app", []string{"scheduling gate example.com/quota removes it", "!Add a node"}},
-		"our own gate":                                     {list{system, app().Marked().Gate(fixture.Gate)}, "app", []string{"held by the scheduling gate addon-scheduler.io/placement", "kubectl addons release -n apps"}},
-		"a missing claim":                                  {list{fixture.Regular("user"), app().Claim("data"), &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "other"}}}, "app", []string{"Its claim data does not exist"}},
-		"another team's taint is no near miss":             {list{team, fixture.Regular("ours").Taint("team=b:NoSchedule").CPU("10m"), app().Tolerate("team=b:NoSchedule")}, "app", []string{"!Near misses"}},
-		"a Pending replica comes first":                    {list{system, replicaOf("apps", "app", "sys"), replicaOf("apps", "app", "")}, "deploy/app", []string{"apps/app-abc-, of deployment/app"}},
-		"a bound pod does not block itself":                {list{fixture.Regular("user"), app().CPU("4").On("user")}, "app", []string{"on node user, in pool regular", "regular 1 1", "None is needed"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			run(t, "", "explain", tc.arg, "-n=apps", "--cluster", file(t, tc.cluster...)).want(t, exitOK, tc.want...)
-		})
+	})
+}
+
+func TestEveryCodeIsDocumented(t *testing.T) {
+	found := func(path, pattern string) (codes []string) {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(string(text), -1) {
+			codes = append(codes, match[1])
+		}
+		return slices.Sorted(slices.Values(codes))
+	}
+	defined, documented := found("../diagnose/finding.go", ` Code = "(.*)"`), found("../../docs/troubleshooting.md", "(?m)^\\| `([a-z-]+)` \\|")
+	if diff := cmp.Diff(defined, documented); diff != "" || len(defined) == 0 {
+		t.Errorf("(-defined +documented):\n%s", diff)
 	}
 }

@@ -35,7 +35,6 @@ func routedBy(routing string) *v1.ConfigMap {
 }
 
 func TestPlan(t *testing.T) {
-	app := func() fixture.PodBuilder { return fixture.Pod("apps", "app") }
 	limitsOnly, hostNetwork, job := app(), app().HostPort(80), app().HookJob()
 	limitsOnly.Spec.Containers[0].Resources = v1.ResourceRequirements{Limits: v1.ResourceList{v1.ResourceCPU: resource.MustParse("3")}}
 	hostNetwork.Spec.HostNetwork, hostNetwork.Spec.Containers[0].Ports[0].HostPort = true, 0
@@ -58,6 +57,8 @@ func TestPlan(t *testing.T) {
 	byRevision.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].MatchLabelKeys = []string{"pod-template-hash"}
 	system, user, spot := fixture.System("sys").Zone("a"), fixture.Regular("user").Zone("b"), fixture.Spot("spot")
 
+	refused := app().Deployment(1)
+	refused.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: v1.ConditionTrue, Message: "no such account"}}
 	twoArchitectures := list{fixture.System("sys").Label(v1.LabelArchStable, "arm64"), fixture.Regular("user").Label(v1.LabelArchStable, "amd64")}
 
 	for name, tc := range map[string]struct {
@@ -68,7 +69,7 @@ func TestPlan(t *testing.T) {
 	}{
 		"pods fill the pools in order": {
 			cluster: list{system, user, spot}, files: list{app().Marked().CPU("3").Deployment(4)},
-			code: 1, want: []string{"deployment/app Pending (3), regular (1) Pending (1), regular (1), spot (1), system (1) routed", "3 Insufficient cpu"},
+			code: 1, want: []string{"deployment/app Pending (3), regular (1) Pending (1), regular (1), spot (1), routed\n system (1)", "[no-room] apps/deployment/app", "system 1 0 -> 1 0% -> 75% 0%"},
 		},
 		"a critical pod is routed by gate": {
 			cluster: list{system, user}, files: list{app().Marked().Priority("system-cluster-critical").Deployment(2)}, want: []string{"regular (2) system (2) routed"},
@@ -89,11 +90,11 @@ func TestPlan(t *testing.T) {
 		"running pods take room":             {cluster: list{user, replicaOf("apps", "other", "user").CPU("4")}, files: list{app()}, code: 1},
 		"a workload replaces its own pods":   {cluster: list{user, replicaOf("apps", "app", "user").CPU("4")}, files: list{app().CPU("4").Deployment(1)}},
 		"limits stand in for requests":       {cluster: list{user}, files: list{limitsOnly.Deployment(2)}, code: 1, want: []string{"Pending (1), regular (1)"}},
-		"hostNetwork takes host ports":       {cluster: list{user}, files: list{hostNetwork.Deployment(2)}, code: 1, want: []string{"free ports"}},
+		"hostNetwork takes host ports":       {cluster: list{user}, files: list{hostNetwork.Deployment(2)}, code: 1, want: []string{"host port 80/TCP is held by apps/app-0"}},
 		"a Job runs at most its completions": {cluster: list{user}, files: list{job, &batchv1.CronJob{ObjectMeta: named, Spec: batchv1.CronJobSpec{JobTemplate: batchv1.JobTemplateSpec{Spec: app().HookJob().Spec}}}}, want: []string{"job/app regular (2)", "cronjob/app regular (1)"}},
 		"a LimitRange gives requests": {
 			cluster: list{user, &v1.LimitRange{ObjectMeta: named, Spec: v1.LimitRangeSpec{Limits: []v1.LimitRangeItem{{Type: v1.LimitTypeContainer, Default: limitsOnly.Spec.Containers[0].Resources.Limits}}}}},
-			files:   list{noRequests.Deployment(2)}, code: 1, want: []string{"Insufficient cpu"},
+			files:   list{noRequests.Deployment(2)}, code: 1, want: []string{"Its cpu request is 3"},
 		},
 		"a bound volume holds its replica": {
 			cluster: list{system, user, boundClaim, zonalDisk}, files: list{database}, want: []string{"regular (2) regular (1), system (1)", "not yet provisioned"},
@@ -107,7 +108,7 @@ func TestPlan(t *testing.T) {
 		"a mark that nothing uses":       {cluster: list{user}, files: list{app()}, args: []string{"--mark-namespace=app"}, want: []string{"No planned pod is in namespace app."}},
 		"replicas on one node, in one zone": {
 			cluster: list{system, user, fixture.Regular("user-2").Zone("c")}, files: list{app().Marked().Deployment(2)},
-			want: []string{"All 2 replicas of apps/deployment/app share one node, sys.", "loses its zone spread: 2 zones today, 1 with", "load on the nodes is unknown"},
+			want: []string{"All 2 replicas share one node, sys.", "loses its zone spread: 2 zones today, 1 with", "load on the nodes is unknown"},
 		},
 		"what the API server would refuse": {cluster: list{system}, files: list{equals.Deployment(1)}, code: 2, want: []string{"apps/deployment/app: spec.tolerations[0].operator: Unsupported value"}},
 		"a RuntimeClass selects and tolerates": {
@@ -121,7 +122,7 @@ func TestPlan(t *testing.T) {
 		"a NoSchedule taint frees no room": {
 			cluster: list{user, fixture.Regular("other"), replicaOf("apps", "old", "user").CPU("3"), fixture.Pod("apps", "bare").On("user")},
 			files:   list{app().CPU("3").Select(v1.LabelTopologyZone, "b").Tolerate("x")}, args: []string{"--taint=" + v1.LabelTopologyZone + "=b:x:NoSchedule"},
-			code: 1, want: []string{"pod/app Pending (1) Pending (1)", "deployment/old at next restart (1) regular (1)", "!bare"},
+			code: 1, want: []string{"pod/app Pending (1) Pending (1)", "deployment/old regular (1) at restart (1) regular (1)", "!bare"},
 		},
 		"a taint evicts what the files replace": {
 			cluster: list{user, system, replicaOf("apps", "app", "user"), replicaOf("apps", "app", "sys")}, files: list{app().Marked().Deployment(1)}, args: []string{"--taint=" + v1.LabelTopologyZone + "=b:x:NoExecute"},
@@ -129,14 +130,34 @@ func TestPlan(t *testing.T) {
 		},
 		"a dump that lacks the installed rules": {cluster: list{system, replicaOf("tools", "addon-scheduler", "sys")}, files: list{app().Marked()}, want: []string{"system (1) system (1)", "its ConfigMap was not read"}},
 		"a system pool of another architecture": {cluster: twoArchitectures, files: list{app().Marked()}, want: []string{"would run on amd64 unmarked, but pool system has arm64 nodes"}},
-		"a pod that names its architecture":     {cluster: twoArchitectures, files: list{app().Marked().Select(v1.LabelArchStable, "arm64")}, want: []string{"!Warnings"}},
+		"a pod that names its architecture":     {cluster: twoArchitectures, files: list{app().Marked().Select(v1.LabelArchStable, "arm64")}, want: []string{"!Warning"}},
 		"a node without the volume's driver":    {cluster: list{system, user, fixture.Drivers("user", "block")}, files: list{app().Marked().Mount("block")}, want: []string{"regular (1) regular (1)"}},
 		"a volume yet to be provisioned needs its driver too": {
 			cluster: list{system, user, fixture.Drivers("user", "block"), &storagev1.StorageClass{
 				ObjectMeta: metav1.ObjectMeta{Name: "standard", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}}, Provisioner: "block",
 			}}, files: list{database}, want: []string{"regular (2) regular (2)"},
 		},
-		"replicas on spot": {cluster: list{spot}, files: list{app().Marked()}, want: []string{"runs only on spot nodes"}},
+		"today is where the pods run": {
+			cluster: append(settled(app().Marked(), "spot"), system, user, spot), files: list{app().Marked().Deployment(2)}, want: []string{"deployment/app regular (1), spot (1) system (2)", "spot 1 1 -> 0"},
+		},
+		"changes only": {
+			cluster: list{system, user}, files: list{app().Marked(), fixture.Pod("shop", "web")}, args: []string{"--changes=true"}, want: []string{"pod/app", "!pod/web", "Not shown: 1 workload"},
+		},
+		"a DaemonSet that will miss a pool": {cluster: list{system, user}, files: list{app().DaemonSet()}, want: []string{"Warning [daemonset-misses-nodes]", "in system (1)", "!kubectl patch"}},
+		"one that a new taint keeps out": {
+			cluster: list{system, user, app().DaemonSet()}, files: list{fixture.Namespace("apps")}, args: []string{"--taint=" + v1.LabelTopologyZone + "=b:x:NoSchedule"}, want: []string{"user: x:NoSchedule", "kubectl patch daemonset/app", "!CriticalAddonsOnly"},
+		},
+		"preemption for lack of room": {
+			cluster: list{user, replicaOf("shop", "web", "user").CPU("4")}, files: list{app().Priority("system-cluster-critical")}, code: 1, want: []string{"[would-preempt]", "shop/deployment/web (1)"},
+		},
+		"preemption before rescue": {
+			cluster: list{system, user, replicaOf("shop", "web", "user").CPU("4"), routedBy("SchedulerName")}, files: list{app().Marked().Priority("system-cluster-critical")}, want: []string{"before rescue can open pool system"},
+		},
+		"none behind a gate":          {cluster: list{system, user, replicaOf("shop", "web", "user").CPU("4")}, files: list{app().Marked().Priority("system-cluster-critical")}, want: []string{"!would-preempt"}},
+		"a rollout that cannot surge": {cluster: list{user}, files: list{app().HostPort(80).Deployment(1)}, want: []string{"Warning [rollout-blocked]", "host port 80/TCP"}},
+		"a rollout that can":          {cluster: list{user, fixture.Regular("other")}, files: list{app().HostPort(80).Deployment(1)}, want: []string{"!rollout-blocked"}},
+		"pods that are refused today": {cluster: list{user, refused}, files: list{app().Deployment(1)}, want: []string{"Warning [cannot-create]", "no such account"}},
+		"replicas on spot":            {cluster: list{spot}, files: list{app().Marked()}, want: []string{"runs only on spot nodes"}},
 		"the installed configuration comes first": {
 			cluster: list{system, spot, installed}, files: list{app()}, args: []string{proposed}, want: []string{"spot (1)", "ConfigMap tools/addon-scheduler", "--config was not used"},
 		},
@@ -174,11 +195,11 @@ func TestPlanTaint(t *testing.T) {
 		fixture.Pod("apps", "bare").On("pool").CPU("0"), fixture.Pod("agents", "agent").OwnedBy("DaemonSet", "agent").On("pool"), lingering)
 
 	run(t, "", "plan", cluster, "--taint=agentpool=system:CriticalAddonsOnly=true:NoExecute").want(t, exitFindings,
-		"deployment/small evicted (1) regular (1) regular (1)", "deployment/large evicted (1) Pending (1) Pending (1)", "deployment/lingering evicted (1) system (1)",
-		"pod/bare: no controller would re-create it", "daemonset/agent evicted (1) Pending (1) Pending (1)", "!tolerant",
+		"deployment/small system (1) evicted (1) regular (1)", "deployment/large system (1) evicted (1) Pending (1)", "deployment/lingering system (1) evicted (1) system (1)",
+		"[not-recreated] apps/pod/bare", "daemonset/agent system (1) evicted (1) Pending (1)", "!tolerant",
 		"kubectl label namespace ingress addon-scheduler.io/addon=true")
 	run(t, "", "plan", cluster, "--taint=agentpool in (system):CriticalAddonsOnly:NoSchedule", "--mark-namespace=ingress").want(t, exitFindings,
-		"deployment/large at next restart (1) Pending (1) system (1) routed", "!evicted")
+		"deployment/large system (1) at restart (1) system (1) routed", "!evicted")
 	run(t, "", "plan", cluster, "--taint=agentpool:soft:PreferNoSchedule").want(t, exitOK, "No running pod has to move.")
 }
 
@@ -214,9 +235,11 @@ func TestPlanTriesTheMarksThatItRecommends(t *testing.T) {
 	cluster := "--cluster=" + file(t, fixture.System("sys"), fixture.Regular("user").CPU("2"))
 
 	// Once marked, the small pod takes the room that the large one needs.
-	run(t, "", "plan", cluster, "-f", file(t, pod("a", "small", "2"), pod("a", "large", "3"))).want(t, exitFindings, "!Mark these")
-	run(t, "", "plan", cluster, "-f", file(t, pod("z", "fills", "2"), pod("a", "one", "2"), pod("a", "two", "2"), pod("b", "late", "2"))).want(t, exitFindings,
-		"kubectl label namespace a addon-scheduler.io", "1 pod would still be Pending.")
+	run(t, "", "plan", cluster, "-f", file(t, pod("keda", "small", "2"), pod("keda", "large", "3"))).want(t, exitFindings, "!Mark these")
+	run(t, "", "plan", cluster, "-f", file(t, pod("z", "fills", "2"), pod("keda", "one", "2"), pod("keda", "two", "2"), pod("velero", "late", "2"))).want(t, exitFindings,
+		"kubectl label namespace keda addon-scheduler.io", "!namespace velero", "1 pod would still be Pending.")
+	// An application does not belong in the system pool because its own is full.
+	run(t, "", "plan", cluster, "-f", file(t, pod("shop", "fills", "2"), pod("shop", "web", "2"))).want(t, exitFindings, "!kubectl label")
 }
 
 // The running pod tolerates the system pool only because we wrote that, while its namespace was marked.
@@ -228,7 +251,22 @@ func TestPlanTaintReplacesAPodFromItsTemplate(t *testing.T) {
 		return run(t, "", "plan", "--taint=old=true:retired:NoExecute", "--cluster", file(t, append(more, cluster...)...))
 	}
 	template := fixture.Pod("apps", "app")
-	plan(template.Deployment(1)).want(t, exitFindings, "evicted (1) Pending (1) Pending (1)", "!were not read")
-	plan().want(t, exitFindings, "evicted (1) Pending (1) Pending (1)", "owners were not read")
-	plan(template.Tolerate(fixture.SystemTaint).Deployment(1)).want(t, exitOK, "evicted (1) system (1) system (1)")
+	plan(template.Deployment(1)).want(t, exitFindings, "evicted (1) Pending (1)", "!were not read")
+	plan().want(t, exitFindings, "evicted (1) Pending (1)", "owners were not read")
+	plan(template.Tolerate(fixture.SystemTaint).Deployment(1)).want(t, exitOK, "evicted (1) system (1)")
+}
+
+func TestTablesFitAHundredColumns(t *testing.T) {
+	long := strings.Repeat("long-", 12)
+	cluster := "--cluster=" + file(t, fixture.System("sys"), fixture.Regular("user").Label("old", "true"), fixture.Spot("spot"), replicaOf(long+"ns", long+"old", "user"))
+	got := run(t, "", "plan", cluster, "--taint=old:retired:NoExecute", "-f", file(t, fixture.Pod(long+"ns", long+"app").Marked().CPU("3").Deployment(4)))
+	tables, _, _ := strings.Cut(got.stdout, "With addon-scheduler, ")
+	for line := range strings.Lines(tables) {
+		if len(line) > 101 {
+			t.Errorf("%d columns: %s", len(line)-1, line)
+		}
+	}
+	if words := strings.Count(tables, "long-"); words != 4*12 {
+		t.Errorf("%d of the names' parts are left in:\n%s", words, tables)
+	}
 }

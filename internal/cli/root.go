@@ -13,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/kubernetes/pkg/features"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/check"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/doctor"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/explain"
@@ -20,6 +21,7 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/rehome"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/release"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/size"
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/starter"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
 	"github.com/addon-scheduler/addon-scheduler/internal/version"
 )
@@ -73,6 +75,6 @@ Exit codes: 0 if all is well, 1 if the report has something to fix, 2 for bad in
 	root.SetErr(o.ErrOut)
 
 	o.AddFlags(root)
-	root.AddCommand(plan.NewCommand(o), explain.NewCommand(o), doctor.NewCommand(o), size.NewCommand(o), rehome.NewCommand(o), release.NewCommand(o))
+	root.AddCommand(starter.NewCommand(o), check.NewCommand(o), plan.NewCommand(o), explain.NewCommand(o), doctor.NewCommand(o), size.NewCommand(o), rehome.NewCommand(o), release.NewCommand(o))
 	return root
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 	"github.com/addon-scheduler/addon-scheduler/pkg/plugins/addonplacement"
 )
 
@@ -71,4 +72,12 @@ func argsOf(profile schedulerconfig.KubeSchedulerProfile) (args runtime.Object, 
 		}
 	}
 	return nil, -1
+}
+
+// PoolTaints returns the entries of a pool that waive just these taints.
+func PoolTaints(taints []v1.Taint) (entries []v1alpha1.Taint) {
+	for _, taint := range taints {
+		entries = append(entries, v1alpha1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+	}
+	return entries
 }

@@ -15,6 +15,7 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/aliases"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 	"github.com/addon-scheduler/addon-scheduler/pkg/plugins/addonplacement"
 )
@@ -45,13 +46,12 @@ func Load(path string) (*schedulerconfig.KubeSchedulerConfiguration, error) {
 	return cfg, nil
 }
 
-// ChartDefaults returns what the chart installs with no values. Unlike the binary's own defaults, it has headroom.
-func ChartDefaults() (*schedulerconfig.KubeSchedulerConfiguration, error) {
+// WithArgs returns the default configuration, with these arguments for its one profile.
+func WithArgs(args *v1alpha1.AddonPlacementArgs) (*schedulerconfig.KubeSchedulerConfiguration, error) {
 	cfg, err := Load("")
 	if err != nil {
 		return nil, err
 	}
-	args := &v1alpha1.AddonPlacementArgs{Headroom: map[string]v1alpha1.Headroom{v1alpha1.PoolSystem: {CPU: "10%", Memory: "10%", Pods: "10%"}}}
 	cfg.Profiles[0].PluginConfig = append(cfg.Profiles[0].PluginConfig, schedulerconfig.PluginConfig{Name: addonplacement.Name, Args: args})
 	return cfg, nil
 }
@@ -60,6 +60,9 @@ func ChartDefaults() (*schedulerconfig.KubeSchedulerConfiguration, error) {
 func Parse(data []byte) (*schedulerconfig.KubeSchedulerConfiguration, error) {
 	if len(data) > maxBytes {
 		return nil, errors.New("larger than the limit of 1 MiB for a configuration")
+	}
+	if err := new(aliases.Budget).Charge(data); err != nil {
+		return nil, err
 	}
 	if documents(data) > 1 {
 		return nil, errors.New("holds more than one document, and the scheduler would read only the first")

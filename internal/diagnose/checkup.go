@@ -1,4 +1,3 @@
-// Package diagnose finds what keeps pods from where they belong, and what would help.
 package diagnose
 
 import (
@@ -6,30 +5,37 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
+	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/recognise"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/taintkeys"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
 // Checkup is the state of a whole cluster. Its JSON is that of kubectl addons doctor.
 type Checkup struct {
-	Pools      []PoolSummary    `json:"pools"`
-	Scheduler  inventory.Status `json:"scheduler"`
-	Routing    inventory.Status `json:"routing"`
-	Pending    []PendingPods    `json:"pending"`
-	AtRisk     []AddonsAtRisk   `json:"addonsAtRisk"`
-	DaemonSets []MissedPool     `json:"daemonSets"`
-	Draining   []DrainingNode   `json:"drainingNodes"`
-	// Warnings do not change the exit code.
-	Warnings []string `json:"warnings,omitempty"`
-	Notes    []string `json:"notes,omitempty"`
+	Pools     []PoolSummary    `json:"pools"`
+	Scheduler inventory.Status `json:"scheduler"`
+	Routing   inventory.Status `json:"routing"`
+	Findings  Findings         `json:"findings"`
 
-	source  *inventory.Inventory
-	cluster *simulate.Cluster
+	// These give some of the findings in forms of their own.
+	Pending    []PendingPods  `json:"pending"`
+	AtRisk     []AddonsAtRisk `json:"addonsAtRisk"`
+	DaemonSets []MissedPool   `json:"daemonSets"`
+	Draining   []DrainingNode `json:"drainingNodes"`
+	Warnings   []string       `json:"warnings,omitempty"`
+
+	Notes []string `json:"notes,omitempty"`
+	// Incomplete says that the account may not list something that was to be checked.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // PoolSummary counts what is in a pool.
@@ -40,33 +46,76 @@ type PoolSummary struct {
 	Addons  int    `json:"addons"`
 	// Taints counts the nodes that carry each, leaving out those that mark a node as going away.
 	Taints words.Tally `json:"taints"`
+	// Starting counts the nodes that carry each startup taint. They are among those leaving.
+	Starting words.Tally `json:"startupTaints,omitempty"`
+}
+
+// AddonsAtRisk run on nodes that may go away.
+type AddonsAtRisk struct {
+	PodGroup
+	Risk string `json:"risk"`
 }
 
 // Check examines a cluster.
-func Check(ctx context.Context, s *inventory.Inventory, now time.Time) (*Checkup, error) {
-	err := s.ListForCheckup(ctx)
+func Check(ctx context.Context, source *inventory.Inventory, now time.Time) (*Checkup, error) {
+	e, err := examine(ctx, source, now)
 	if err != nil {
 		return nil, err
 	}
-	c := &Checkup{source: s, Pending: []PendingPods{}, AtRisk: []AddonsAtRisk{}, DaemonSets: []MissedPool{}, Draining: []DrainingNode{}}
-	if c.cluster, err = s.Simulate(ctx, func(*v1.Pod) bool { return false }); err != nil {
+	c := &Checkup{Scheduler: source.SchedulerStatus(now), Routing: source.RoutingStatus(), AtRisk: []AddonsAtRisk{}}
+	pods, daemonSets := objects.All[*v1.Pod](source.Set), objects.All[*appsv1.DaemonSet](source.Set)
+	c.summarisePools(e.cluster, c.listAddonsAtRisk(e.cluster, pods))
+
+	var pending, missed, draining Findings
+	if pending, c.Pending, err = e.findPending(ctx, pods); err != nil {
 		return nil, err
 	}
-	c.Notes = append([]string{"The rules are from " + s.ConfigOrigin + "."}, s.Notes...)
+	misplaced, err := e.findMisplaced(ctx, pods, "")
+	if err != nil {
+		return nil, err
+	}
+	missed, c.DaemonSets = e.findMissedNodes(daemonSets, e.cluster.Nodes, false)
+	draining, c.Draining = e.findDrainingNodes()
+	c.Findings = append(Findings{}, slices.Concat(e.Outage(), e.findIdleMarks(), e.findRefusedCreations(func(workload.Ref) bool { return true }), pending, e.findFailedPods(pods, false),
+		misplaced, missed, draining, e.findUntaintedSystemPool(), e.findPoolsWithoutSpare(), e.findUnmatched(), e.findInexactRules())...)
+	c.Incomplete = len(source.Forbidden) > 0
+	c.Warnings = c.Findings.With(Warning).Sentences()
 
-	c.summarisePools(c.findAddonsAtRisk())
-	c.Scheduler, c.Routing = s.SchedulerStatus(now), s.RoutingStatus()
-	c.findMissedPools()
-	c.findInexactRules()
-	c.findForeignArchitectures()
-	c.findDrainingNodes(now)
-	return c, c.findPending(ctx, now)
+	c.Notes = append([]string{"The rules are from " + source.ConfigOrigin + "."}, source.Notes...)
+	if !source.Live() && len(daemonSets) == 0 {
+		c.Notes = append(c.Notes, "The --cluster files hold no DaemonSets, so none was checked.")
+	}
+	if !source.Live() && len(e.owners) == len(daemonSets) && len(pods) > 0 {
+		c.Notes = append(c.Notes, "The --cluster files hold no Deployments or the like, so refused pods, and add-ons that could move home, were not looked for.")
+	}
+	return c, nil
 }
 
-func (c *Checkup) summarisePools(addons words.Tally) {
-	for _, pool := range c.cluster.Policy("").InDisplayOrder() {
-		nodes := c.cluster.NodesOf(pool)
-		summary := PoolSummary{Name: pool.Name, Nodes: len(nodes), Addons: addons[pool.Name], Taints: words.Tally{}}
+// listAddonsAtRisk also returns how many add-ons run in each pool.
+func (c *Checkup) listAddonsAtRisk(cluster *simulate.Cluster, pods []*v1.Pod) words.Tally {
+	byPool := words.Tally{}
+	groupPods(pods, func(pod *v1.Pod) string {
+		node := cluster.Node(pod.Spec.NodeName)
+		if node == nil || !simulate.Running(pod) || cluster.RuleFor(pod) == nil {
+			return ""
+		}
+		pool := cluster.PoolOf(node.Name)
+		byPool[pool]++
+		switch {
+		case taints.Draining(node):
+			return "draining"
+		case pool == v1alpha1.PoolSpot:
+			return "spot"
+		}
+		return ""
+	}, func(group PodGroup, risk string, _ []*v1.Pod) { c.AtRisk = append(c.AtRisk, AddonsAtRisk{group, risk}) })
+	return byPool
+}
+
+func (c *Checkup) summarisePools(cluster *simulate.Cluster, addons words.Tally) {
+	for _, pool := range cluster.Policy("").InDisplayOrder() {
+		nodes := cluster.NodesOf(pool)
+		summary := PoolSummary{Name: pool.Name, Nodes: len(nodes), Addons: addons[pool.Name], Taints: words.Tally{}, Starting: words.Tally{}}
 		for _, node := range nodes {
 			if taints.Leaving(node) {
 				summary.Leaving++
@@ -74,6 +123,8 @@ func (c *Checkup) summarisePools(addons words.Tally) {
 			for _, taint := range node.Spec.Taints {
 				if !taintkeys.GoingAway(taint.Key) {
 					summary.Taints[taint.ToString()]++
+				} else if recognise.StartupAgent(taint.Key) != "" {
+					summary.Starting[taint.ToString()]++
 				}
 			}
 		}
@@ -81,8 +132,5 @@ func (c *Checkup) summarisePools(addons words.Tally) {
 	}
 }
 
-// HasFindings leaves out add-ons on spot, which is where their rule may send them.
-func (c *Checkup) HasFindings() bool {
-	return c.Scheduler.Problem || c.Routing.Problem || len(c.Pending)+len(c.DaemonSets)+len(c.Draining) > 0 ||
-		slices.ContainsFunc(c.AtRisk, func(a AddonsAtRisk) bool { return a.Risk == riskDraining })
-}
+// HasFindings leaves out warnings.
+func (c *Checkup) HasFindings() bool { return len(c.Findings.With(Problem)) > 0 }

@@ -1,15 +1,17 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/recognise"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
-	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
 // MissedPool is a pool that taints keep a DaemonSet out of.
@@ -21,29 +23,57 @@ type MissedPool struct {
 	Tolerations []v1.Toleration `json:"tolerations"`
 }
 
-// findMissedPools lists the DaemonSets that only taints keep out of a pool.
-func (c *Checkup) findMissedPools() {
-	policy, daemonSets := c.cluster.Policy(""), objects.All[*appsv1.DaemonSet](c.source.Set)
-	if len(daemonSets) == 0 && !c.source.Live() {
-		c.Notes = append(c.Notes, "The --cluster files hold no DaemonSets, so none was checked.")
-	}
-	for _, pool := range policy.InDisplayOrder() {
-		nodes := slices.DeleteFunc(slices.Clone(c.cluster.NodesOf(pool)), taints.Leaving)
-		for _, set := range daemonSets {
-			tolerant := *set
-			tolerant.Spec.Template.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
-			tolerance := taints.Tolerance{Own: set.Spec.Template.Spec.Tolerations, Waived: tolerant.Spec.Template.Spec.Tolerations}
-			missed := MissedPool{Namespace: set.Namespace, Name: set.Name, Pool: pool.Name}
-			for _, node := range nodes {
-				if len(node.Spec.Taints) > 0 && !workload.RunsDaemon(set, node) && workload.RunsDaemon(&tolerant, node) {
-					missed.Nodes++
-					missed.Tolerations = tolerance.AppendUnwritten(missed.Tolerations, node.Spec.Taints)
-				}
-			}
-			// Some of the regular nodes are often tainted for one team, on purpose.
-			if missed.Nodes > 0 && (pool.Name != v1alpha1.PoolRegular || missed.Nodes == len(nodes)) {
-				c.DaemonSets = append(c.DaemonSets, missed)
+// findMissedNodes lists the DaemonSets that only taints keep off some of the nodes.
+func (e *Examiner) findMissedNodes(daemonSets []*appsv1.DaemonSet, among []*v1.Node, inFiles bool) (findings Findings, pools []MissedPool) {
+	pools = []MissedPool{}
+	tainted := filter(among, func(node *v1.Node) bool {
+		_, virtual := recognise.Virtual(node)
+		return (&taints.Tolerance{}).Blocking(node.Spec.Taints) != nil && !virtual && !taints.Leaving(node) && placement.OSOf(node) == placement.Linux
+	})
+	for _, set := range daemonSets {
+		tolerant := *set
+		tolerant.Spec.Template.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
+		missed := filter(tainted, func(node *v1.Node) bool {
+			return !workload.RunsDaemon(set, node) && workload.RunsDaemon(&tolerant, node)
+		})
+		workers := filter(missed, func(node *v1.Node) bool { return !slices.ContainsFunc(node.Spec.Taints, recognise.ControlPlane) })
+		severity := Problem
+		if len(workers) > 0 {
+			missed = workers
+		} else if slices.ContainsFunc(e.cluster.Nodes, func(node *v1.Node) bool { return workload.RunsDaemon(set, node) }) {
+			severity = Warning // many agents are meant for workers only
+		}
+		if len(missed) == 0 {
+			continue
+		}
+		findings = append(findings, e.missedNodes(set, missed, severity, inFiles))
+		for _, pool := range e.cluster.Policy("").InDisplayOrder() {
+			if nodes := filter(missed, func(node *v1.Node) bool { return e.cluster.PoolOf(node.Name) == pool.Name }); len(nodes) > 0 {
+				pools = append(pools, MissedPool{Namespace: set.Namespace, Name: set.Name, Pool: pool.Name, Nodes: len(nodes), Tolerations: lacking(set, nodes)})
 			}
 		}
 	}
+	return findings, pools
+}
+
+func (e *Examiner) missedNodes(set *appsv1.DaemonSet, nodes []*v1.Node, severity Severity, inFiles bool) Finding {
+	byPool, needed := words.Tally{}, lacking(set, nodes)
+	for _, node := range nodes {
+		byPool[e.cluster.PoolOf(node.Name)]++
+	}
+	s := subject{pod: workload.Sample(set), madeUp: true, inFiles: inFiles}
+	return Finding{Code: DaemonSetMisses, Severity: severity,
+		Message:  fmt.Sprintf("Taints keep it off %s, in %s: no pod exists there until its template tolerates them.", words.Count(len(nodes), "node"), byPool),
+		Evidence: []string{fmt.Sprintf("%s: %s.", words.Some(namesOf(nodes)), taints.Describe(needed[:min(len(needed), 10)]))},
+		Fix: either(patching("If it should run there, tolerate them", specPatch("tolerations", slices.Concat(set.Spec.Template.Spec.Tolerations, needed)))(s)[0],
+			advise("If it should not, say so with a nodeSelector or node affinity.")),
+	}.about(workload.Of(s.pod))
+}
+
+func lacking(set *appsv1.DaemonSet, nodes []*v1.Node) (tolerations []v1.Toleration) {
+	tolerance := taints.Tolerance{Own: set.Spec.Template.Spec.Tolerations, Waived: []v1.Toleration{{Operator: v1.TolerationOpExists}}}
+	for _, node := range nodes {
+		tolerations = tolerance.AppendUnwritten(tolerations, node.Spec.Taints)
+	}
+	return tolerations
 }

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -13,9 +14,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/recognise"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/taintkeys"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 )
 
 // stuckAfter is cluster-autoscaler's default for the longest graceful termination.
@@ -43,28 +46,51 @@ func gracePeriod(pod *v1.Pod) time.Duration {
 }
 
 // findDrainingNodes lists the nodes whose drain has taken too long, or whose pods' grace periods say it will.
-func (c *Checkup) findDrainingNodes(now time.Time) {
+func (e *Examiner) findDrainingNodes() (findings Findings, stuck []DrainingNode) {
+	stuck, now := []DrainingNode{}, e.now
 	terminating := map[string][]*v1.Pod{}
-	for _, pod := range objects.All[*v1.Pod](c.source.Set) {
+	for _, pod := range objects.All[*v1.Pod](e.source.Set) {
 		if pod.DeletionTimestamp != nil && simulate.Running(pod) {
 			terminating[pod.Spec.NodeName] = append(terminating[pod.Spec.NodeName], pod)
 		}
 	}
-	for _, node := range c.cluster.Nodes {
+	for _, node := range e.cluster.Nodes {
 		pods := terminating[node.Name]
 		since := drainStart(node, pods)
 		if !taints.Draining(node) || since.IsZero() ||
 			now.Sub(since) < stuckAfter && !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return gracePeriod(pod) > stuckAfter }) {
 			continue
 		}
-		found := DrainingNode{Name: node.Name, Pool: c.cluster.PoolOf(node.Name), Since: since.UTC(), Age: duration.HumanDuration(max(0, now.Sub(since))), HeldBy: []TerminatingPod{}}
+		found := DrainingNode{Name: node.Name, Pool: e.cluster.PoolOf(node.Name), Since: since.UTC(), Age: duration.HumanDuration(max(0, now.Sub(since))), HeldBy: []TerminatingPod{}}
 		for _, pod := range pods {
 			found.HeldBy = append(found.HeldBy, TerminatingPod{Namespace: pod.Namespace, Name: pod.Name, GracePeriodSeconds: int64(gracePeriod(pod).Seconds())})
 		}
 		slices.SortStableFunc(found.HeldBy, func(a, b TerminatingPod) int { return cmp.Compare(b.GracePeriodSeconds, a.GracePeriodSeconds) })
-		c.Draining = append(c.Draining, found)
+		stuck = append(stuck, found)
 	}
-	slices.SortStableFunc(c.Draining, func(a, b DrainingNode) int { return a.Since.Compare(b.Since) })
+	slices.SortStableFunc(stuck, func(a, b DrainingNode) int { return a.Since.Compare(b.Since) })
+	onAzure := len(stuck) > 0 && recognise.OnAzure(e.cluster.Nodes)
+	for _, node := range stuck {
+		findings = append(findings, node.finding(onAzure))
+	}
+	return findings, stuck
+}
+
+func (n DrainingNode) finding(onAzure bool) Finding {
+	f := Finding{Code: StuckDraining, Severity: Problem, Kind: "Node", Name: n.Name, Message: fmt.Sprintf("It has been draining for %s, with no terminating pod.", n.Age),
+		Fix: []Step{advise("Look for a disruption budget that allows no eviction:", "kubectl get poddisruptionbudgets -A")}}
+	if len(n.HeldBy) > 0 {
+		var holders []string
+		for _, pod := range n.HeldBy {
+			holders = append(holders, fmt.Sprintf("%s/%s (grace period %s)", pod.Namespace, pod.Name, duration.HumanDuration(time.Duration(pod.GracePeriodSeconds)*time.Second)))
+		}
+		f.Message = fmt.Sprintf("It has been draining for %s, held by %s.", n.Age, words.Some(holders))
+		f.Fix = []Step{advise("Let those pods end, or give their workloads a shorter terminationGracePeriodSeconds.")}
+	}
+	if onAzure {
+		f.Evidence = []string{"On Azure, an older cluster-autoscaler counts such a node as capacity on its way, and adds none. That is fixed in 1.31.0, 1.30.3, 1.29.5 and 1.28.7, with a follow-up in 1.36.0."}
+	}
+	return f
 }
 
 // drainStart goes by an autoscaler's taint, else by the deletion of the node, as with Karpenter, or

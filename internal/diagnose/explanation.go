@@ -6,171 +6,169 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/pending"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
-	"github.com/addon-scheduler/addon-scheduler/internal/taints"
-	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
-// Explanation is the answer of kubectl addons explain.
+// Explanation is the answer of kubectl addons explain, and its JSON.
 type Explanation struct {
-	// Facts and Pools are tables.
-	Facts, Pools [][]string
-	NearMisses   []string
-	Fix          Fix
-	Notes        []string
+	// Pod is the worst of the workload's, and empty if it has none.
+	Pod      string   `json:"pod"`
+	Findings Findings `json:"findings"`
+	Notes    []string `json:"notes,omitempty"`
 
-	source  *inventory.Inventory
-	cluster *simulate.Cluster
-	// pod is as it was read, and candidate is the same waiting for a node.
-	pod, candidate *v1.Pod
-	namespace      *v1.Namespace
-	// fromTemplate says that the workload has no pod, so one was made up.
-	fromTemplate bool
-	rule         *placement.Rule
-
-	// blocking holds each taint that keeps the pod off some node, in the order of the pools.
-	blocking []v1.Taint
+	// Facts and Pools are tables about that pod.
+	Facts [][]string `json:"-"`
+	Pools [][]string `json:"-"`
+	// AllClear is what to say if there is no finding.
+	AllClear string `json:"-"`
 }
 
-// Explain says why the target's pod is where it is, and finds the smallest fix.
-func Explain(ctx context.Context, source *inventory.Inventory, target workload.Ref) (e *Explanation, err error) {
-	e = &Explanation{source: source}
-	if err := e.findPod(ctx, target); err != nil {
-		return nil, err
-	}
-	e.namespace, e.candidate = e.source.Namespace(e.pod.Namespace), workload.Unbound(e.pod)
-	e.Notes = simulate.NewAdmission(e.source.Set).Admit(e.candidate)
-	if e.cluster, err = e.source.Simulate(ctx, func(pod *v1.Pod) bool { return pod == e.pod }); err != nil {
-		return nil, err
-	}
-	e.rule = e.cluster.RuleFor(e.candidate)
-
-	e.describePod()
-	if err := e.describePools(ctx); err != nil {
-		return nil, err
-	}
-	e.findNearMisses()
-	if e.Fix, err = e.smallestFix(ctx); err != nil {
-		return nil, err
-	}
-	e.Notes = slices.Concat(source.Notes, e.Notes)
-	return e, nil
+// belongs reports whether the pod is the target, or is made by it directly or through another controller.
+func belongs(pod *v1.Pod, target workload.Ref) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return pod.Namespace == target.Namespace &&
+		(workload.Of(pod) == target || target.Kind == "Pod" && pod.Name == target.Name || owner != nil && owner.Kind == target.Kind && owner.Name == target.Name)
 }
 
-// findPod picks one of the target's pods, a Pending one if it has any, or else makes one from its template.
-func (e *Explanation) findPod(ctx context.Context, target workload.Ref) error {
-	for _, pod := range objects.All[*v1.Pod](e.source.Set) {
-		owner := metav1.GetControllerOfNoCopy(pod)
-		belongs := workload.Of(pod) == target || pod.Namespace == target.Namespace &&
-			(target.Kind == "Pod" && pod.Name == target.Name || owner != nil && owner.Kind == target.Kind && owner.Name == target.Name)
-		if belongs && (!podutil.IsPodTerminal(pod) || target.Kind == "Pod") && (e.pod == nil || e.pod.Spec.NodeName != "" && pod.Spec.NodeName == "") {
-			e.pod = pod
+// Explain gives the findings that doctor would about a pod or a workload, and describes its worst pod.
+func Explain(ctx context.Context, source *inventory.Inventory, target workload.Ref, now time.Time) (*Explanation, error) {
+	source.Namespace(target.Namespace) // the simulation must know it, even if no pod is there
+	e, err := examine(ctx, source, now)
+	if err != nil {
+		return nil, err
+	}
+	pods := filter(objects.All[*v1.Pod](source.Set), func(pod *v1.Pod) bool { return belongs(pod, target) })
+	findings, err := e.findingsAbout(ctx, target, pods)
+	if err != nil {
+		return nil, err
+	}
+	x := &Explanation{Findings: slices.Concat(Findings{}, findings.With(Problem), findings.With(Warning)), AllClear: "None is needed: it has a node where it belongs."}
+
+	s := subject{pod: worst(pods, x.Findings, target)}
+	if s.pod == nil {
+		object, err := source.Workload(ctx, target)
+		if err != nil {
+			return nil, err
+		}
+		s = subject{pod: workload.Sample(object), madeUp: target.Kind != "Pod"}
+	}
+	if !s.madeUp {
+		x.Pod = s.pod.Name
+	}
+	if !alive(s.pod) {
+		x.AllClear = "None is needed: it has ended."
+	} else if s.madeUp && !placement.OwnedByDaemonSet(s.pod) {
+		if err := x.addTemplate(ctx, e, s); err != nil {
+			return nil, err
 		}
 	}
-	if e.pod != nil {
-		return nil
+	if x.Findings == nil {
+		x.Findings = Findings{}
 	}
+	return x, x.describe(ctx, e, s)
+}
 
-	object, err := e.source.Workload(ctx, target)
+func (e *Examiner) findingsAbout(ctx context.Context, target workload.Ref, pods []*v1.Pod) (Findings, error) {
+	waiting, _, err := e.findPending(ctx, pods)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, pods, err := workload.Expand(object, objects.All[*v1.Node](e.source.Set))
-	if len(pods) == 0 {
-		return cmp.Or(err, fmt.Errorf("%s asks for no pods", target))
+	misplaced, err := e.findMisplaced(ctx, pods, target.Namespace)
+	var missed Findings
+	if set, isOne := e.owners[target].(*appsv1.DaemonSet); isOne {
+		missed, _ = e.findMissedNodes([]*appsv1.DaemonSet{set}, e.cluster.Nodes, false)
 	}
-	e.pod, e.fromTemplate = pods[0], target.Kind != "Pod"
+	refused := e.findRefusedCreations(func(ref workload.Ref) bool {
+		return ref == target || ref.Kind == "Job" && workload.Of(workload.Sample(e.owners[ref])) == target
+	})
+	return slices.Concat(refused, waiting, e.findFailedPods(pods, target.Kind == "Pod"), misplaced, missed), err
+}
+
+// worst returns the pod of the first finding that names one. A pod that has ended does not speak for its workload otherwise.
+func worst(pods []*v1.Pod, findings Findings, target workload.Ref) *v1.Pod {
+	for _, f := range findings {
+		if i := slices.IndexFunc(pods, func(pod *v1.Pod) bool { return slices.Contains(f.Pods, pod.Name) }); i >= 0 {
+			return pods[i]
+		}
+	}
+	if i := slices.IndexFunc(pods, func(pod *v1.Pod) bool { return alive(pod) || target.Kind == "Pod" }); i >= 0 {
+		return pods[i]
+	}
 	return nil
 }
 
-func (e *Explanation) describePod() {
-	name, state := e.pod.Namespace+"/"+e.pod.Name, "Pending, and no scheduler has reported on it"
-	if ref := workload.Of(e.pod); e.fromTemplate {
-		name, state = e.pod.Namespace+"/"+ref.String(), "has no pod; this is what its template would give"
+// addTemplate says what would become of a pod that does not exist.
+func (x *Explanation) addTemplate(ctx context.Context, e *Examiner, s subject) error {
+	found, err := e.whyPending(ctx, s)
+	if found.code == "" {
+		x.AllClear = "None is needed: a pod of it would go to pool " + e.cluster.PoolOf(found.fits) + "."
+	} else {
+		x.Findings = append(x.Findings, found.findingFor(s).about(workload.Of(s.pod)))
+	}
+	return err
+}
+
+func (x *Explanation) describe(ctx context.Context, e *Examiner, s subject) error {
+	if err := e.cluster.Vacate(ctx, s.pod); err != nil { // it is not in its own way
+		return err
+	}
+	q := e.inquire(s.pod)
+	if err := q.survey(ctx); err != nil {
+		return err
+	}
+	x.Facts, x.Notes = q.facts(s), slices.Concat(e.source.Notes, q.notes)
+	x.Pools = [][]string{{"POOL", "NODES", "FIT", "WHAT BLOCKS THE REST"}}
+	for _, pool := range e.cluster.Policy(q.pod.Spec.SchedulerName).InDisplayOrder() {
+		nodes := filter(q.nodes, func(b *barriers) bool { return b.pool == pool })
+		fit := filter(nodes, func(b *barriers) bool { return len(b.lasting)+len(b.passing)+len(b.Obstacles)+len(b.shut) == 0 })
+		blocks, all := tallyBarriers(nodes), len(e.cluster.NodesOf(pool))
+		if all > len(nodes) {
+			blocks["not its node"] = all - len(nodes)
+		}
+		x.Pools = append(x.Pools, []string{pool.Name, strconv.Itoa(all), strconv.Itoa(len(fit)), blocks.String()})
+	}
+	return nil
+}
+
+func (q *inquiry) facts(s subject) [][]string {
+	pod := s.pod
+	name, state := pod.Namespace+"/"+pod.Name, "Pending, and no scheduler has reported on it"
+	if ref := workload.Of(pod); s.madeUp {
+		name, state = qualified(ref), "has no pod; this is what its template would give"
 	} else if ref.Kind != "Pod" {
 		name += ", of " + ref.String()
 	}
-	if node := e.pod.Spec.NodeName; node != "" {
-		state = fmt.Sprintf("on node %s, in pool %s", node, cmp.Or(e.cluster.PoolOf(node), "unknown"))
-	} else if pending.Unschedulable(e.pod) != nil {
+	switch node := pod.Spec.NodeName; {
+	case s.madeUp:
+	case pod.Status.Phase == v1.PodFailed:
+		state = "Failed, on node " + cmp.Or(node, "unknown")
+	case node != "":
+		state = fmt.Sprintf("on node %s, in pool %s", node, cmp.Or(q.cluster.PoolOf(node), "unknown"))
+	case pending.Unschedulable(pod) != nil:
 		state = "Pending, Unschedulable"
-	} else if gates := e.pod.Spec.SchedulingGates; len(gates) > 0 {
-		state = "Pending, held by the scheduling gate " + gates[0].Name
+	case len(pod.Spec.SchedulingGates) > 0:
+		state = "Pending, held by the scheduling gate " + pod.Spec.SchedulingGates[0].Name
 	}
 
 	addon := "no: neither it nor its namespace is marked, and no rule matches"
 	switch {
-	case e.rule != nil:
-		addon = fmt.Sprintf("yes, by rule %s: pools %s", e.rule.Name, placement.PoolNames(e.rule.Pools))
-	case placement.OwnedByDaemonSet(e.pod):
+	case q.rule != nil:
+		addon = fmt.Sprintf("yes, by rule %s: pools %s", q.rule.Name, placement.PoolNames(q.rule.Pools))
+	case placement.OwnedByDaemonSet(pod):
 		addon = "no: DaemonSet pods never are"
-	case e.pod.Labels[v1alpha1.AddonLabel] == "false":
+	case pod.Labels[v1alpha1.AddonLabel] == "false":
 		addon = "no: it opts out with " + v1alpha1.AddonLabel + "=false"
 	}
-	e.Facts = [][]string{{"Pod:", name}, {"State:", state}, {"Add-on:", addon}, {"Scheduler:", e.candidate.Spec.SchedulerName}, {"Rules from:", e.source.ConfigOrigin}}
-}
-
-func (e *Explanation) describePools(ctx context.Context) error {
-	obstacles, err := e.cluster.Obstacles(ctx, e.candidate)
-	if err != nil {
-		return err
-	}
-	tolerance := e.tolerance()
-	policy := e.cluster.Policy(e.candidate.Spec.SchedulerName)
-	e.Pools = [][]string{{"POOL", "NODES", "FIT", "WHAT BLOCKS THE REST"}}
-	for _, pool := range policy.InDisplayOrder() {
-		nodes, fit, blocks := e.cluster.NodesOf(pool), 0, words.Tally{}
-		for _, node := range nodes {
-			if len(obstacles[node.Name]) == 0 {
-				fit++
-			}
-			for _, reason := range obstacles[node.Name] {
-				if !strings.Contains(reason, "untolerated taint") {
-					blocks[reason]++
-					continue
-				}
-				// The framework's message does not say which.
-				for _, taint := range untolerated(tolerance, node) {
-					blocks["taint "+taint.ToString()]++
-					if !slices.Contains(e.blocking, taint) && !taints.Leaving(node) {
-						e.blocking = append(e.blocking, taint)
-					}
-				}
-			}
-		}
-		e.Pools = append(e.Pools, []string{pool.Name, strconv.Itoa(len(nodes)), strconv.Itoa(fit), blocks.String()})
-	}
-	return nil
-}
-
-// tolerance is what the pod's own scheduler lets it tolerate.
-func (e *Explanation) tolerance() taints.Tolerance {
-	tolerance := taints.Tolerance{Own: e.candidate.Spec.Tolerations}
-	if e.rule != nil && e.cluster.Ours(e.candidate.Spec.SchedulerName) {
-		tolerance.Waived = e.rule.AllWaivers()
-	}
-	return tolerance
-}
-
-func untolerated(tolerance taints.Tolerance, node *v1.Node) []v1.Taint {
-	var found []v1.Taint
-	for _, taint := range node.Spec.Taints {
-		if taints.Hard(taint.Effect) && !tolerance.Tolerates(&taint) {
-			taint.TimeAdded = nil
-			found = append(found, taint)
-		}
-	}
-	return found
+	return [][]string{{"Pod:", name}, {"State:", state}, {"Add-on:", addon}, {"Scheduler:", q.pod.Spec.SchedulerName}, {"Rules from:", q.source.ConfigOrigin}}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/taintkeys"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
@@ -14,30 +15,35 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
-func (e *Explanation) findNearMisses() {
-	add := func(text string) { e.NearMisses = words.AppendNew(e.NearMisses, text) }
-	if name := e.candidate.Spec.SchedulerName; e.cluster.SchedulerMeantBy(name) != "" {
-		add(fmt.Sprintf("No scheduler is named %s; is it %s?", name, e.cluster.SchedulerMeantBy(name)))
-	}
-	if miss := missedMark(e.pod.Labels); miss != "" && e.rule == nil {
+// nearMisses describes the marks and tolerations that were meant to work, and do not.
+func (q *inquiry) nearMisses() (misses []string) {
+	add := func(text string) { misses = words.AppendNew(misses, text) }
+	if miss := missedMark(q.pod.Labels); miss != "" && q.rule == nil {
 		add("The pod " + miss)
 	}
-	if miss := missedMark(e.namespace.Labels); miss != "" && e.rule == nil {
+	if miss := missedMark(q.source.Namespace(q.pod.Namespace).Labels); miss != "" && q.rule == nil {
 		add("The namespace " + miss)
 	}
-	if e.pod.Labels[v1alpha1.AddonLabel] == "true" && e.rule == nil && !e.cluster.Policy(e.candidate.Spec.SchedulerName).TrustPodLabel {
+	if q.pod.Labels[v1alpha1.AddonLabel] == "true" && q.rule == nil && !q.cluster.Policy(q.pod.Spec.SchedulerName).TrustPodLabel {
 		add("The pod's own mark does not count, because trustPodLabel is false.")
 	}
-	for _, toleration := range e.candidate.Spec.Tolerations {
-		if !validOperator(toleration) {
+	blocking := sets.New[v1.Taint]()
+	for _, b := range q.nodes {
+		blocking.Insert(b.lasting...)
+	}
+	for _, toleration := range q.template {
+		if invalidOperator(toleration) {
 			add(fmt.Sprintf("The toleration of %s has operator: %s. Write Equal or Exists.", toleration.Key, toleration.Operator))
+			continue
 		}
-		for _, taint := range e.blocking {
-			if miss := e.missedTaint(toleration, taint); miss != "" && validOperator(toleration) {
+		for taint := range blocking {
+			if miss := q.missedTaint(toleration, taint); miss != "" {
 				add(fmt.Sprintf("The toleration %s misses the taint %s: %s.", taints.Describe([]v1.Toleration{toleration}), taint.ToString(), miss))
 			}
 		}
 	}
+	slices.Sort(misses)
+	return misses
 }
 
 // missedMark describes a label that was meant as the mark but is none, if there is one.
@@ -52,7 +58,7 @@ func missedMark(labels map[string]string) string {
 }
 
 // missedTaint says how a toleration that was meant for a taint fails to match it, if it was.
-func (e *Explanation) missedTaint(toleration v1.Toleration, taint v1.Taint) string {
+func (e *Examiner) missedTaint(toleration v1.Toleration, taint v1.Taint) string {
 	switch {
 	case !words.Similar(toleration.Key, taint.Key) || taintkeys.GoingAway(toleration.Key):
 		return ""
@@ -66,14 +72,17 @@ func (e *Explanation) missedTaint(toleration v1.Toleration, taint v1.Taint) stri
 	return "the value differs"
 }
 
-func (e *Explanation) opensSomeNode(toleration v1.Toleration) bool {
-	tolerance := taints.Tolerance{Own: []v1.Toleration{toleration}}
-	return slices.ContainsFunc(e.cluster.Nodes, func(node *v1.Node) bool {
-		return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return tolerance.Tolerates(&taint) })
-	})
+func (e *Examiner) opensSomeNode(toleration v1.Toleration) bool {
+	toleration.TolerationSeconds = nil
+	opens, known := e.opening[toleration]
+	if !known {
+		opens = slices.ContainsFunc(e.cluster.Nodes, func(node *v1.Node) bool { return taints.MatchAny([]v1.Toleration{toleration}, node.Spec.Taints) })
+		e.opening[toleration] = opens
+	}
+	return opens
 }
 
-func validOperator(toleration v1.Toleration) bool {
-	return slices.Contains([]v1.TolerationOperator{v1.TolerationOpEqual, v1.TolerationOpExists, v1.TolerationOpLt, v1.TolerationOpGt},
+func invalidOperator(toleration v1.Toleration) bool {
+	return !slices.Contains([]v1.TolerationOperator{v1.TolerationOpEqual, v1.TolerationOpExists, v1.TolerationOpLt, v1.TolerationOpGt},
 		cmp.Or(toleration.Operator, v1.TolerationOpEqual))
 }

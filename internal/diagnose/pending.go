@@ -1,97 +1,136 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/resource"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/controller/gate"
-	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
-	"github.com/addon-scheduler/addon-scheduler/internal/objects"
-	"github.com/addon-scheduler/addon-scheduler/internal/pending"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
-	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
-// PendingPods wait for a node, for one cause.
+// PendingPods wait for one cause.
 type PendingPods struct {
 	PodGroup
 	// Rule is empty if the pods are not marked.
 	Rule  string `json:"rule"`
 	Cause string `json:"cause"`
+	Code  Code   `json:"code"`
 }
 
-// findPending lists the pods that taints keep Pending, and the Pending pods that are ours to place.
-func (c *Checkup) findPending(ctx context.Context, now time.Time) (err error) {
-	admission, onTaints := simulate.NewAdmission(c.source.Set), map[string]bool{}
-	groupPods(objects.All[*v1.Pod](c.source.Set), func(pod *v1.Pod) string {
-		if placement.Gated(pod) && len(pod.Spec.SchedulingGates) == 1 && pod.DeletionTimestamp == nil &&
-			(c.Scheduler.State != inventory.StateLeading || now.Sub(pod.CreationTimestamp.Time) > gate.StandbyWait) {
-			return "held by the gate " + placement.Gate
+// cause is a finding that holds for all pods that are alike. Only the fix names one.
+type cause struct {
+	code     Code
+	warning  bool
+	message  string
+	evidence []string
+	fixes    []fix
+	// brief overrides what briefly would say.
+	brief string
+	// fits is the node that the pod would get, if there is no cause.
+	fits string
+}
+
+// fix returns one way out, or none if it does not apply to the subject.
+type fix func(subject) []Step
+
+func always(steps ...Step) fix { return func(subject) []Step { return steps } }
+
+func (c cause) findingFor(s subject) Finding {
+	f := Finding{Code: c.code, Severity: Problem, Message: c.message, Evidence: c.evidence, Fix: []Step{}}
+	if c.warning {
+		f.Severity = Warning
+	}
+	for _, way := range c.fixes {
+		for i, step := range way(s) {
+			step.Instead = i == 0 && len(f.Fix) > 0
+			f.Fix = append(f.Fix, step)
 		}
-		if err != nil || pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || podutil.IsPodTerminal(pod) {
-			return ""
-		}
-		candidate := pod.DeepCopy()
-		admission.Admit(candidate)
-		constraints := constraintsOf(candidate)
-		if _, known := onTaints[constraints]; !known {
-			onTaints[constraints], err = c.blockedByTaints(ctx, candidate)
-		}
-		ours, rejected := c.cluster.Ours(pod.Spec.SchedulerName), pending.Unschedulable(pod) != nil
+	}
+	return f.about(workload.Of(s.pod), s.pod.Name)
+}
+
+// briefly is the cause in doctor's JSON, in the words that the first release had for it.
+func (c cause) briefly() string {
+	switch c.code {
+	case UntoleratedTaint, StartupTaint, NodeUnavailable, WriteRefused, FallbackDelay:
+		return "taints"
+	case ClaimUnbound, OtherGate, BeingPlaced, Unexplained, NotStarting, HeldAtGate, UnknownScheduler, SchedulerDown, NotInstalled:
+		return cmp.Or(c.brief, strings.ReplaceAll(string(c.code), "-", " "))
+	}
+	return "no node fits, taints aside"
+}
+
+// findPending makes a finding for the pods of each workload that wait for the same cause.
+func (e *Examiner) findPending(ctx context.Context, pods []*v1.Pod) (findings Findings, groups []PendingPods, err error) {
+	causeOf, groups := map[*v1.Pod]cause{}, []PendingPods{}
+	groupPods(pods, func(pod *v1.Pod) string {
 		switch {
-		case !rejected && c.cluster.SchedulerMeantBy(pod.Spec.SchedulerName) != "":
-			return "no scheduler is named " + pod.Spec.SchedulerName
-		case ours && !rejected && c.Scheduler.State != inventory.StateLeading:
-			return "waits for " + pod.Spec.SchedulerName
-		case onTaints[constraints]:
-			return "taints"
-		case rejected && c.cluster.RuleFor(pod) != nil:
-			return "no node fits, taints aside"
+		case err != nil || !alive(pod):
+			return ""
+		case pod.Spec.NodeName != "":
+			causeOf[pod] = e.whyNotStarted(pod)
+		default:
+			causeOf[pod], err = e.whyPending(ctx, subject{pod: pod})
 		}
-		return ""
-	}, func(group PodGroup, cause string, first *v1.Pod) {
-		found := PendingPods{PodGroup: group, Cause: cause}
-		if rule := c.cluster.RuleFor(first); rule != nil {
+		return string(causeOf[pod].code)
+	}, func(group PodGroup, _ string, members []*v1.Pod) {
+		// A pod for which it is a problem speaks for those that have only just been created.
+		first := members[max(0, slices.IndexFunc(members, func(pod *v1.Pod) bool { return !causeOf[pod].warning }))]
+		found := PendingPods{PodGroup: group, Cause: causeOf[first].briefly(), Code: causeOf[first].code}
+		if rule := e.cluster.RuleFor(first); rule != nil {
 			found.Rule = rule.Name
 		}
-		c.Pending = append(c.Pending, found)
+		groups, findings = append(groups, found), append(findings, causeOf[first].findingFor(subject{pod: first}).about(group.Ref(), group.Pods...))
 	})
-	return err
+	return findings, groups, err
 }
 
-// constraintsOf is equal for pods that fit the same nodes, so that a thousand alike are simulated once. It
-// leaves out labels, which matter only to another pod's anti-affinity.
-func constraintsOf(pod *v1.Pod) string {
-	spec := v1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations, TopologySpreadConstraints: pod.Spec.TopologySpreadConstraints,
-		Overhead: resource.PodRequests(pod, resource.PodResourcesOptions{})}
-	for _, container := range pod.Spec.Containers {
-		spec.Containers = append(spec.Containers, v1.Container{Ports: container.Ports})
-	}
-	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim != nil {
-			spec.Volumes = append(spec.Volumes, volume)
+// whyPending goes through the stages of a pod's way to a node, in their order.
+func (e *Examiner) whyPending(ctx context.Context, s subject) (found cause, err error) {
+	q := e.inquire(s.pod)
+	for _, stage := range []func(subject) cause{q.atGate, q.withoutScheduler, q.withoutClaim} {
+		if found = stage(s); found.code != "" {
+			break
 		}
 	}
-	text, _ := json.Marshal(spec) // a PodSpec always encodes
-	return pod.Namespace + string(text)
+	if found.code != "" && found.code != UnknownScheduler {
+		return found, nil
+	}
+	placed, err := q.remembered(ctx)
+	switch {
+	case err != nil:
+		return found, fmt.Errorf("pod %s/%s: %w", s.pod.Namespace, s.pod.Name, err)
+	case found.code == "" && placed.code == "":
+		return q.thoughItFits(s, placed.fits), nil
+	case found.code == "":
+		return placed, nil
+	case placed.code != "":
+		found.evidence = append(found.evidence, "The right name alone is not enough. "+placed.message)
+		rename := found.fixes[0]
+		found.fixes = []fix{func(s subject) []Step {
+			next := placed.findingFor(s).Fix
+			return append(rename(s), next[:min(1, len(next))]...)
+		}}
+	}
+	return found, nil
 }
 
-func (c *Checkup) blockedByTaints(ctx context.Context, pod *v1.Pod) (bool, error) {
-	asItIs, err := c.cluster.TryUnaided(ctx, pod)
-	if err != nil || asItIs.Node != "" {
-		return false, err
+// remembered is whyNoNode, once for all pods that are alike.
+func (q *inquiry) remembered(ctx context.Context) (found cause, err error) {
+	key := fmt.Sprint(q.cluster.Likeness(q.pod), q.template, missedMark(q.pod.Labels), q.pod.Labels[v1alpha1.AddonLabel], placement.OwnedByDaemonSet(q.pod), q.likeAnAddon())
+	if len(q.oldRevision()) > 0 {
+		key += workload.Of(q.pod).Name
 	}
-	tolerant := *pod
-	tolerant.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
-	outcome, err := c.cluster.TryUnaided(ctx, &tolerant)
-	if err != nil {
-		return false, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err)
+	found, known := q.causes[key]
+	if !known {
+		found, err = q.whyNoNode(ctx)
+		q.causes[key] = found
 	}
-	return outcome.Node != "", nil
+	return found, err
 }

@@ -20,7 +20,7 @@ func (g PodGroup) Ref() workload.Ref {
 }
 
 // groupPods groups by workload and by the key that classify gives, which is "" for pods to leave out.
-func groupPods(pods []*v1.Pod, classify func(*v1.Pod) string, found func(group PodGroup, key string, first *v1.Pod)) {
+func groupPods(pods []*v1.Pod, classify func(*v1.Pod) string, found func(group PodGroup, key string, members []*v1.Pod)) {
 	type identity struct {
 		workload workload.Ref
 		key      string
@@ -37,10 +37,7 @@ func groupPods(pods []*v1.Pod, classify func(*v1.Pod) string, found func(group P
 		}
 	}
 	for _, id := range order {
-		group := PodGroup{Namespace: id.workload.Namespace, Kind: id.workload.Kind, Workload: id.workload.Name}
-		for _, pod := range members[id] {
-			group.Pods = append(group.Pods, pod.Name)
-		}
-		found(group, id.key, members[id][0])
+		group := PodGroup{Namespace: id.workload.Namespace, Kind: id.workload.Kind, Workload: id.workload.Name, Pods: namesOf(members[id])}
+		found(group, id.key, members[id])
 	}
 }

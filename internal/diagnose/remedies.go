@@ -1,108 +1,147 @@
 package diagnose
 
 import (
-	"encoding/json"
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/recognise"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
-	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
-// remedy is a change to try, and how to make it.
-type remedy struct {
-	Fix
-	pod           *v1.Pod
-	markNamespace bool
+func (q *inquiry) untoleratedTaints(nodes []*barriers, hasOwnNodes bool) cause {
+	tally := words.Tally{}
+	for _, b := range nodes {
+		for _, taint := range b.lasting {
+			tally[taint.ToString()]++
+		}
+	}
+	found := cause{code: UntoleratedTaint, message: "Every node that it could use has a taint that it does not tolerate: " + tally.String() + "."}
+	switch {
+	case hasOwnNodes:
+		found.message = "A mark or toleration that was meant for the nodes with room does not work."
+	case !q.likeAnAddon():
+		found.fixes = []fix{always(advise("If it is an application, add a node without those taints."))}
+	default:
+		found.fixes = []fix{always(advise("Add a node without those taints."))}
+	}
+	return found
 }
 
-// remedies lists changes from the smallest up: mend what was meant, mark the namespace, tolerate a node.
-func (e *Explanation) remedies() []remedy {
-	var meant, others []remedy
-	seen := map[string]bool{}
-	tolerance := e.tolerance()
-	for _, node := range e.cluster.Nodes {
-		blocking := untolerated(tolerance, node)
-		if key := fmt.Sprint(blocking); !seen[key] && !taints.Leaving(node) {
+// taintFixes returns the changes that get the pod past taints, each tried in the simulation. mends says that they
+// only correct what the pod's author meant.
+func (q *inquiry) taintFixes(ctx context.Context, nodes []*barriers, hasOwnNodes bool) (fixes []fix, mends bool, err error) {
+	targets := q.targets(nodes, hasOwnNodes)
+	if fixes, err = q.mendToleration(ctx, nodes); err != nil || len(fixes) > 0 {
+		return fixes, true, err
+	}
+	if fixes, err = q.mendMark(ctx); err != nil || len(fixes) > 0 {
+		return fixes, true, err
+	}
+	if hasOwnNodes && !q.likeAnAddon() { // an application does not belong in another pool because its own is full
+		return nil, false, nil
+	}
+	if fixes, err = q.mark(ctx); err != nil {
+		return nil, false, err
+	}
+	for _, target := range targets {
+		// A mark is the better way into the pools that it opens.
+		if len(fixes) > 0 && !q.unseen && target.pool.Name != v1alpha1.PoolRegular {
+			continue
+		}
+		tolerate, err := q.tolerate(ctx, target, "If it belongs on %s, it would go to pool %s. Tolerate %s")
+		if err != nil || tolerate != nil {
+			configure := q.configure(target)
+			if len(q.unwaived(target)) == 0 { // installing is the longer way past a taint that needs no configuration
+				return slices.Concat(fixes, tolerate, configure), false, err
+			}
+			return slices.Concat(fixes, configure, tolerate), false, err
+		}
+	}
+	return fixes, false, nil
+}
+
+// targets returns one node for each set of taints that is all that is in the way, the least harmful first.
+func (q *inquiry) targets(nodes []*barriers, hasOwnNodes bool) (targets []*barriers) {
+	seen, unfit := map[string]bool{}, q.cluster.Unfit(q.pod)
+	for _, b := range nodes {
+		// A toleration can change what a spread counts.
+		fits := len(b.passing) == 0 && unfit(b.Node()) == "" && (len(b.Obstacles) == 0 || len(b.Obstacles) == 1 && b.refusedBy(names.PodTopologySpread))
+		if key := describeTaints(b.lasting); fits && key != "" && !seen[key] && (!hasOwnNodes || q.harmOf(b) < harmToAccelerators) {
+			seen[key], targets = true, append(targets, b)
+		}
+	}
+	slices.SortStableFunc(targets, func(a, b *barriers) int { return cmp.Or(q.harmOf(a)-q.harmOf(b), len(a.lasting)-len(b.lasting)) })
+	const tries = 10
+	return targets[:min(len(targets), tries)]
+}
+
+// How much harm a stray pod does, or suffers, on a kind of node.
+const (
+	harmless = iota
+	harmToATeam
+	harmFromSpot
+	harmToAddons
+	harmToAccelerators
+	harmToTheControlPlane
+)
+
+func (q *inquiry) harmOf(b *barriers) int {
+	switch {
+	case b.pool.Name == v1alpha1.PoolSystem && q.likeAnAddon():
+		return harmless
+	case slices.ContainsFunc(b.lasting, recognise.ControlPlane):
+		return harmToTheControlPlane
+	case recognise.Accelerated(b.Node()):
+		return harmToAccelerators
+	case b.pool.Name == v1alpha1.PoolSystem:
+		return harmToAddons
+	case b.pool.Name == v1alpha1.PoolSpot:
+		return harmFromSpot
+	}
+	return harmToATeam
+}
+
+// mendToleration corrects one that was meant for a node's taint.
+func (q *inquiry) mendToleration(ctx context.Context, nodes []*barriers) ([]fix, error) {
+	invalid, seen := slices.ContainsFunc(q.template, invalidOperator), map[string]bool{}
+	for _, b := range nodes {
+		meant := slices.ContainsFunc(b.lasting, func(taint v1.Taint) bool {
+			return slices.ContainsFunc(q.template, func(t v1.Toleration) bool { return q.missedTaint(t, taint) != "" })
+		})
+		if key := describeTaints(b.lasting); (meant || invalid && key == "") && !seen[key] && len(b.passing)+len(b.Obstacles) == 0 {
 			seen[key] = true
-			if r, mends := e.tolerate(blocking); mends {
-				meant = append(meant, r)
-			} else if len(blocking) > 0 {
-				others = append(others, r)
+			if fixes, err := q.tolerate(ctx, b, "On %s, it would go to pool %s. Correct its tolerations, with %s"); err != nil || fixes != nil {
+				return fixes, err
 			}
 		}
 	}
-	slices.SortStableFunc(others, func(a, b remedy) int { return len(a.pod.Spec.Tolerations) - len(b.pod.Spec.Tolerations) })
-	if e.rule != nil {
-		return append(meant, others...)
-	}
-
-	if optedOut := e.pod.Labels[v1alpha1.AddonLabel] == "false"; optedOut || missedMark(e.pod.Labels) != "" {
-		marked := e.candidate.DeepCopy()
-		marked.Labels = labels.Merge(marked.Labels, labels.Set{v1alpha1.AddonLabel: "true"})
-		meant = append(meant, remedy{pod: marked, Fix: e.patchTemplate("Correct the pod's mark", fmt.Sprintf(`{"metadata":{"labels":{%q:"true"}}}`, v1alpha1.AddonLabel), Fix{
-			Advice: "Correct the pod's mark:", Paste: []string{words.Shell("kubectl", "label", "pod", e.pod.Name, "-n", e.pod.Namespace, v1alpha1.AddonLabel+"=true", "--overwrite")},
-		})})
-	}
-	mark := remedy{pod: e.candidate, markNamespace: true, Fix: Fix{Advice: "Mark its namespace:", Paste: []string{words.MarkCommand(e.pod.Namespace)}}}
-	return slices.Concat(meant, []remedy{mark}, others)
+	return nil, nil
 }
 
-// tolerate returns the remedy that tolerates these taints, and whether it mends a toleration that
-// was meant for one of them.
-func (e *Explanation) tolerate(blocking []v1.Taint) (r remedy, mends bool) {
-	var kept, added []v1.Toleration
-	for _, toleration := range e.candidate.Spec.Tolerations {
-		missed := slices.ContainsFunc(blocking, func(taint v1.Taint) bool { return e.missedTaint(toleration, taint) != "" })
-		mends = mends || missed || !validOperator(toleration) && len(blocking) == 0
-		if validOperator(toleration) && !workload.FromAdmission(toleration) {
-			kept = append(kept, toleration)
-		}
-	}
+// tolerate adds to the template's own tolerations just those that the node needs. The pod's would also hold
+// what we have written, and a template that tolerates spot for good is no longer kept from it.
+func (q *inquiry) tolerate(ctx context.Context, target *barriers, advice string) ([]fix, error) {
+	kept := slices.DeleteFunc(slices.Clone(q.template), invalidOperator)
+	blocking, _ := untolerated(taints.Tolerance{Own: kept, Waived: q.waivers()}, target.Node())
+	var added []v1.Toleration
 	for i := range blocking {
 		added = append(added, taints.Exact(&blocking[i]))
 	}
-	r.pod = e.candidate.DeepCopy()
-	r.pod.Spec.Tolerations = slices.Concat(kept, added)
-
-	// Tolerations always encode. A pod's own may only be added to, so its patch keeps them all.
-	forTemplate, _ := json.Marshal(r.pod.Spec.Tolerations)
-	forPod, _ := json.Marshal(slices.Concat(e.pod.Spec.Tolerations, added))
-	advice := "Correct its tolerations"
-	if len(added) > 0 {
-		advice = "Tolerate " + taints.Describe(added)
+	pool, err := q.helps(ctx, func(spec *v1.PodSpec) { spec.Tolerations = slices.Concat(kept, added) })
+	if pool == "" {
+		return nil, err
 	}
-	r.Fix = e.patchTemplate(advice, fmt.Sprintf(`{"spec":{"tolerations":%s}}`, forTemplate), Fix{Advice: advice + ":", Paste: []string{
-		words.Shell("kubectl", "patch", "pod", e.pod.Name, "-n", e.pod.Namespace, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"tolerations":%s}}`, forPod)),
-	}})
-	return r, mends
-}
-
-// patchTemplate returns a fix that patches the workload's pod template, or forPod if it has none
-// that can be changed.
-func (e *Explanation) patchTemplate(advice, patch string, forPod Fix) Fix {
-	w := workload.Of(e.pod)
-	switch {
-	case slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, w.Kind):
-		paste := []string{words.Shell("kubectl", "patch", w.String(), "-n", w.Namespace, "--type=merge", "-p", `{"spec":{"template":`+patch+`}}`)}
-		if w.Kind == "StatefulSet" { // its rollout would wait for this pod to be ready
-			paste = append(paste, e.replacePod()...)
-		}
-		return Fix{Advice: advice + ", here and where the workload is defined:", Paste: paste}
-	case e.fromTemplate:
-		return Fix{Advice: advice + ": put this in the pod template, and create the " + w.Kind + " again:", Paste: []string{patch}}
+	// A pod's own tolerations may only be added to.
+	forPod := func(pod *v1.Pod) string {
+		return words.Shell("kubectl", "patch", "pod", pod.Name, "-n", pod.Namespace, "--type=merge", "-p", specPatch("tolerations", slices.Concat(pod.Spec.Tolerations, added)))
 	}
-	return forPod
-}
-
-func (e *Explanation) replacePod() []string {
-	if e.fromTemplate {
-		return nil
-	}
-	return []string{words.Shell("kubectl", "delete", "pod", e.pod.Name, "-n", e.pod.Namespace)}
+	advice = fmt.Sprintf(advice, "nodes such as "+target.GetName(), pool, cmp.Or(taints.Describe(added), "none that is invalid"))
+	return []fix{patching(advice, specPatch("tolerations", slices.Concat(kept, added)), forPod)}, nil
 }

@@ -9,10 +9,10 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/configfile"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
-	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
 // installName is the name that the chart gives its objects.
@@ -32,9 +32,12 @@ type Inventory struct {
 
 	// availability holds the lists asked of a live cluster.
 	availability map[string]objects.Availability
-	// deployment and configMap are addon-scheduler's, if they were found.
+	asked        []string
+	// deployment is addon-scheduler's, if it was found.
 	deployment *appsv1.Deployment
-	configMap  *v1.ConfigMap
+	installed  configfile.Installed
+	// assumedRouting is that of the file or the defaults, if Config is theirs and they say.
+	assumedRouting placement.Routing
 }
 
 // Deployment returns addon-scheduler's, or nil.
@@ -50,10 +53,7 @@ func (s *Inventory) KnowsAbsent(resource string) bool {
 
 // ShowsDeployment reports whether there is addon-scheduler's Deployment, or one of its pods.
 func (s *Inventory) ShowsDeployment() bool {
-	return s.deployment != nil || slices.ContainsFunc(objects.All[*v1.Pod](s.Set), func(pod *v1.Pod) bool {
-		ref := workload.Of(pod)
-		return ref.Kind == "Deployment" && ref.Name == installName
-	})
+	return s.deployment != nil || slices.ContainsFunc(objects.All[*v1.Pod](s.Set), IsOurs)
 }
 
 // ShowsInstallation also counts a pod that addon-scheduler has placed, since it can run outside the cluster.

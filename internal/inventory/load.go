@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 )
 
 // Request says which cluster to read.
@@ -69,6 +71,8 @@ func (s *Inventory) loadFiles() (err error) {
 	return nil
 }
 
+const withoutPods = "pods and the load on nodes are missing"
+
 func (s *Inventory) loadLive(ctx context.Context) error {
 	namespace := s.request.Namespace
 	core, storage, named := s.request.Client.CoreV1().RESTClient(), s.request.Client.StorageV1().RESTClient(), "metadata.name="+installName
@@ -76,7 +80,7 @@ func (s *Inventory) loadLive(ctx context.Context) error {
 	return s.list(ctx,
 		objects.Query{Client: core, Resource: "nodes"},
 		objects.Query{Client: core, Resource: "namespaces", Without: "their marks are unknown"},
-		objects.Query{Client: core, Resource: "pods", Selector: "status.phase!=Succeeded,status.phase!=Failed", Fallback: namespace, Without: "pods and the load on nodes are missing"},
+		objects.Query{Client: core, Resource: "pods", Selector: "status.phase!=Succeeded,status.phase!=Failed", Fallback: namespace, Without: withoutPods},
 		objects.Query{Client: core, Resource: "limitranges", Fallback: namespace, Without: "default requests are missing"},
 		objects.Query{Client: s.request.Client.SchedulingV1().RESTClient(), Resource: "priorityclasses", Without: "which pods are routed may be wrong"},
 		objects.Query{Client: s.request.Client.NodeV1().RESTClient(), Resource: "runtimeclasses", Without: "the nodes that they select are unknown"},
@@ -91,37 +95,31 @@ func (s *Inventory) loadLive(ctx context.Context) error {
 	)
 }
 
-// list reads more of a live cluster.
+// list reads more of a live cluster, and nothing twice.
 func (s *Inventory) list(ctx context.Context, queries ...objects.Query) (err error) {
 	for _, query := range queries {
+		asked := query.Resource + "?" + query.Selector
+		if slices.Contains(s.asked, asked) {
+			continue
+		}
+		s.asked = append(s.asked, asked)
 		if s.availability[query.Resource], err = s.List(ctx, query, s.request.Progress); err != nil {
 			return err
 		}
 		if s.availability[query.Resource] == objects.Forbidden {
-			s.Forbidden = append(s.Forbidden, query.Resource)
+			s.Forbidden = words.AppendNew(s.Forbidden, query.Resource)
 		}
 	}
 	return nil
 }
 
-// ListForCheckup reads what only a checkup needs.
-func (s *Inventory) ListForCheckup(ctx context.Context) error {
-	if !s.Live() {
-		return nil
-	}
-	return s.list(ctx, s.leaseQuery(), objects.Query{Client: s.request.Client.AppsV1().RESTClient(), Resource: "daemonsets", Without: "DaemonSets are not checked"})
-}
-
 // ListForMoves reads what moving pods takes: the workloads, their budgets, whether we run, and the named
 // ConfigMap beside our Lease.
 func (s *Inventory) ListForMoves(ctx context.Context, configMap string) error {
-	if !s.Live() {
-		return nil
-	}
-	if err := s.ListWorkloads(ctx); err != nil {
+	if err := s.ListForAdvice(ctx); err != nil || !s.Live() {
 		return err
 	}
-	return s.list(ctx, s.leaseQuery(),
+	return s.list(ctx,
 		objects.Query{Client: s.request.Client.PolicyV1().RESTClient(), Resource: "poddisruptionbudgets", Without: "disruption budgets are not checked"},
 		objects.Query{Client: s.request.Client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: s.Config.LeaderElection.ResourceNamespace,
 			Selector: "metadata.name=" + configMap, Without: "moves that failed before are unknown"})

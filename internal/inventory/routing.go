@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/configfile"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
@@ -22,8 +24,6 @@ const (
 	bindingsResource = "mutatingadmissionpolicybindings"
 	webhooksResource = "mutatingwebhookconfigurations"
 
-	// routingAnnotation holds a placement.Routing, on the policy, the webhook and the ConfigMap.
-	routingAnnotation = "addon-scheduler.io/routing"
 	// releasesGatesLabel is on the replicas that can.
 	releasesGatesLabel = "addon-scheduler.io/releases-gates"
 )
@@ -40,7 +40,7 @@ func (s *Inventory) listRouting(ctx context.Context) error {
 // admission returns what the installed policy or webhook does, and which of the two it is, or "".
 func (s *Inventory) admission() (routing placement.Routing, via string) {
 	if webhook := objects.Get[*admissionv1.MutatingWebhookConfiguration](s.Set, "", installName); webhook != nil {
-		return placement.Routing(webhook.Annotations[routingAnnotation]), "webhook"
+		return placement.Routing(webhook.Annotations[configfile.RoutingAnnotation]), "webhook"
 	}
 	policy := objects.Get[*admissionv1.MutatingAdmissionPolicy](s.Set, "", installName)
 	bound := slices.ContainsFunc(objects.All[*admissionv1.MutatingAdmissionPolicyBinding](s.Set), func(b *admissionv1.MutatingAdmissionPolicyBinding) bool {
@@ -49,8 +49,8 @@ func (s *Inventory) admission() (routing placement.Routing, via string) {
 	switch {
 	case policy == nil || !bound && s.KnowsAbsent(bindingsResource):
 		return "", ""
-	case policy.Annotations[routingAnnotation] != "":
-		return placement.Routing(policy.Annotations[routingAnnotation]), "policy"
+	case policy.Annotations[configfile.RoutingAnnotation] != "":
+		return placement.Routing(policy.Annotations[configfile.RoutingAnnotation]), "policy"
 	// The first release has no annotation.
 	case slices.ContainsFunc(policy.Spec.MatchConditions, func(c admissionv1.MatchCondition) bool { return c.Name == "cannot-preempt" }):
 		return placement.ByName, "policy"
@@ -62,20 +62,20 @@ func (s *Inventory) knowsNoAdmission() bool {
 	return s.KnowsAbsent(policiesResource) && s.KnowsAbsent(bindingsResource) && s.KnowsAbsent(webhooksResource)
 }
 
-// Routing returns the installed routing, or the one that the chart would install.
+// Routing returns the installed routing, or the one that the chart would install with the assumed values.
 func (s *Inventory) Routing() (routing placement.Routing, installed bool) {
 	routing, _ = s.admission()
 	switch {
 	case routing != "":
 	case s.deployment != nil && s.knowsNoAdmission():
 		routing = placement.Unrouted
-	case s.configMap != nil && !s.knowsNoAdmission():
-		routing = placement.Routing(s.configMap.Annotations[routingAnnotation])
+	case !s.knowsNoAdmission():
+		routing = s.installed.Routing
 	}
 	if slices.Contains(placement.Routings, routing) && !s.request.IgnoreInstalled {
 		return routing, true
 	}
-	return s.Policies[0].DefaultRouting(), false
+	return cmp.Or(s.assumedRouting, s.Policies[0].DefaultRouting()), false
 }
 
 // Simulate returns the cluster in memory, less the pods that leaveOut names. It lives until the context ends.

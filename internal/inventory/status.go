@@ -17,6 +17,8 @@ const (
 
 	// StateLeading is the State of a scheduler that works.
 	StateLeading = "leading"
+	// StateAbsent is that of one that is known not to be installed.
+	StateAbsent  = "not installed"
 	stateActive  = "active"
 	stateUnknown = "unknown"
 )
@@ -38,7 +40,7 @@ func (s *Inventory) SchedulerStatus(now time.Time) Status {
 	case lease == nil && !s.KnowsAbsent("leases"):
 		return Status{State: stateUnknown, Detail: name + " was not read"}
 	case !held && s.deployment == nil && s.KnowsAbsent("deployments"):
-		return Status{State: "not installed", Detail: "there is no Deployment " + installName + ", and nobody holds " + name}
+		return Status{State: StateAbsent, Detail: "there is no Deployment " + installName + ", and nobody holds " + name}
 	case !held:
 		return Status{State: "no leader", Detail: "nobody holds " + name, Problem: s.deployment != nil}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	yamlnodes "go.yaml.in/yaml/v3"
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -19,14 +20,11 @@ import (
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/aliases"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
-const (
-	batchSize = 1000
-	// maxObjectBytes is ten times what the API server accepts.
-	maxObjectBytes = 32 << 20
-)
+const batchSize = 1000
 
 // namespacedKinds is those that belong in a namespace, among the other kinds that matter here.
 var namespacedKinds = []string{"PersistentVolumeClaim", "LimitRange", "ConfigMap", "Lease"}
@@ -34,16 +32,19 @@ var namespacedKinds = []string{"PersistentVolumeClaim", "LimitRange", "ConfigMap
 // decoder parses pieces on all cores, a batch at a time, and adds the objects in order.
 type decoder struct {
 	Files
-	source string
-	set    *Set
-	batch  []piece
-	err    error
+	source  string
+	set     *Set
+	batch   []piece
+	err     error
+	aliases aliases.Budget
 }
 
 type decoded struct {
 	objects []Object
 	ignored []string
-	err     error
+	// depth is how many Lists are around the object being decoded.
+	depth int
+	err   error
 }
 
 func (d *decoder) add(p piece) bool {
@@ -76,10 +77,13 @@ func (d *decoder) flush() error {
 
 func (d *decoder) decodePiece(p piece, into *decoded) (err error) {
 	if len(p.text) > maxObjectBytes {
-		return errors.New("larger than the limit of 32 MiB for one object")
+		return errObjectTooLarge
 	}
 	if !p.isJSON {
 		source := p.text
+		if err := d.aliases.Charge(source); err != nil {
+			return err
+		}
 		if p.text, err = yaml.YAMLToJSON(source); err != nil {
 			return err
 		}
@@ -140,9 +144,17 @@ func (d *decoder) decodeJSON(text []byte, implied metav1.TypeMeta, into *decoded
 	if !isBuiltIn {
 		object = &metav1.PartialObjectMetadata{}
 	}
+	if err := checkQuantities(text, object); err != nil {
+		return fmt.Errorf("%s: %w", kind.Kind, err)
+	}
 	unknownFields, err := kjson.UnmarshalStrict(text, object, kjson.DisallowUnknownFields)
 	if err != nil {
 		return fmt.Errorf("%s: %w", strings.TrimSpace(kind.Kind+" "+object.GetName()), err)
+	}
+	if node, isNode := object.(*v1.Node); isNode {
+		if err := checkTaints(node); err != nil {
+			return err
+		}
 	}
 	isWorkload := isBuiltIn && workload.IsKind(kind.Kind)
 	if (isWorkload || kind.Kind == "Node") && object.GetName() == "" && object.GetGenerateName() == "" {
@@ -161,6 +173,10 @@ func (d *decoder) decodeJSON(text []byte, implied metav1.TypeMeta, into *decoded
 }
 
 func (d *decoder) decodeItems(text []byte, implied metav1.TypeMeta, into *decoded) error {
+	if into.depth++; into.depth > maxListDepth {
+		return errTooDeep
+	}
+	defer func() { into.depth-- }()
 	var list struct {
 		Items []json.RawMessage `json:"items"`
 	}

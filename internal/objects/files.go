@@ -2,7 +2,6 @@ package objects
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -15,14 +14,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxInputBytes limits one file or stream. A JSON dump of 5,000 nodes and 50,000 pods is a quarter of it.
-const MaxInputBytes = 2 << 30
-
-var errTooLarge = errors.New("larger than the limit of 2 GiB for one input")
-
 // Files says how to read files.
 type Files struct {
 	Stdin io.Reader
+	// StdinName stands for it in errors, if it is not the standard input.
+	StdinName string
 	// Namespace is given to the objects that belong in one and name none.
 	Namespace string
 	// Strict adds a note for each field of a workload that the API server would ignore.
@@ -36,7 +32,7 @@ func (f Files) Read(paths []string) (*Set, error) {
 	set := &Set{}
 	for _, path := range paths {
 		if path == "-" {
-			if err := f.readStream(set, "standard input", f.Stdin); err != nil {
+			if err := f.readStream(set, cmp.Or(f.StdinName, "standard input"), f.Stdin); err != nil {
 				return nil, err
 			}
 			continue
@@ -87,7 +83,7 @@ func (f Files) readStream(set *Set, name string, input io.Reader) error {
 			return fmt.Errorf("%s: %w", name, errTooLarge)
 		}
 	}
-	text := transform.NewReader(&limitedReader{input, MaxInputBytes}, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	text := &limitedReader{Reader: transform.NewReader(input, unicode.BOMOverride(encoding.Nop.NewDecoder()))}
 	d := decoder{Files: f, source: name, set: set}
 	splitErr := split(text, d.add)
 	// An error in an earlier document comes first.
@@ -95,18 +91,4 @@ func (f Files) readStream(set *Set, name string, input io.Reader) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
-}
-
-// limitedReader fails where io.LimitReader would pass a cut-off input as whole.
-type limitedReader struct {
-	io.Reader
-	left int64
-}
-
-func (r *limitedReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if r.left -= int64(n); r.left < 0 {
-		return 0, errTooLarge
-	}
-	return n, err
 }

@@ -144,7 +144,7 @@ func TestDirectoriesAndTheSizeLimit(t *testing.T) {
 	if _, err := read("", huge); !errors.Is(err, errTooLarge) {
 		t.Errorf("a file past the limit: got %v", err)
 	}
-	if _, err := io.ReadAll(&limitedReader{strings.NewReader("12345"), 4}); !errors.Is(err, errTooLarge) {
+	if _, err := io.ReadAll(&limitedReader{Reader: strings.NewReader("12345"), total: MaxInputBytes - 4}); !errors.Is(err, errTooLarge) {
 		t.Errorf("a stream past the limit: got %v", err)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
 )
 
 // Query is one list to read from a cluster.
@@ -59,13 +61,13 @@ func (s *Set) List(ctx context.Context, q Query, progress func(string)) (Availab
 	case !apierrors.IsForbidden(err):
 		return Forbidden, fmt.Errorf("listing %s: %w", q.Resource, err)
 	case q.Fallback != "":
-		s.Notes = append(s.Notes, fmt.Sprintf("Incomplete: this account may not list %s in all namespaces, so %s.", q.Resource, q.Without))
+		s.Notes = words.AppendNew(s.Notes, fmt.Sprintf("Incomplete: this account may not list %s in all namespaces, so %s.", q.Resource, q.Without))
 		notes := s.Notes
 		q.Namespace, q.Fallback = q.Fallback, ""
 		_, err = s.List(ctx, q, progress)
 		s.Notes = notes
 		return Forbidden, err
 	}
-	s.Notes = append(s.Notes, fmt.Sprintf("Incomplete: this account may not list %s, so %s.", q.Resource, q.Without))
+	s.Notes = words.AppendNew(s.Notes, fmt.Sprintf("Incomplete: this account may not list %s, so %s.", q.Resource, q.Without))
 	return Forbidden, nil
 }

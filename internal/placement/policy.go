@@ -26,6 +26,8 @@ type Policy struct {
 	Rules            []*Rule
 	TrustPodLabel    bool
 	WriteTolerations bool
+	// Args is what was compiled, without the defaults.
+	Args v1alpha1.AddonPlacementArgs
 
 	claims []claim
 }
@@ -37,14 +39,15 @@ func Compile(obj runtime.Object, path *field.Path) (*Policy, field.ErrorList) {
 	if errs = append(errs, args.Validate(path)...); len(errs) > 0 {
 		return nil, errs
 	}
+	given := *args.DeepCopy()
 	args.Addons = append(args.Addons, v1alpha1.Rule{Name: LabelRule})
-	configured := args.Pools
 	args.SetDefaults()
 
 	p := &Policy{
 		Pools:            []*Pool{{Name: v1alpha1.PoolRegular}},
 		TrustPodLabel:    *args.TrustPodLabel,
 		WriteTolerations: *args.WriteTolerations,
+		Args:             given,
 	}
 	for _, pool := range args.Pools {
 		p.Pools = append(p.Pools, compilePool(pool, len(p.Pools)))
@@ -52,7 +55,7 @@ func Compile(obj runtime.Object, path *field.Path) (*Policy, field.ErrorList) {
 	for name, headroom := range args.Headroom {
 		p.poolNamed(name).Headroom = compileHeadroom(headroom)
 	}
-	p.orderClaims(configured)
+	p.orderClaims(given.Pools)
 	for _, rule := range args.Addons {
 		p.Rules = append(p.Rules, p.compileRule(rule))
 	}

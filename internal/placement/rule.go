@@ -90,6 +90,11 @@ func (r *Rule) PositionOf(pool *Pool, leaving bool) Position {
 // Closes reports whether the rule lists the pool under never.
 func (r *Rule) Closes(pool *Pool) bool { return r.positions[pool.Index] == Never }
 
+// Closed returns the pools that the rule lists under never.
+func (r *Rule) Closed() []*Pool {
+	return slices.DeleteFunc(r.Policy.InDisplayOrder(), func(pool *Pool) bool { return !r.Closes(pool) })
+}
+
 // ClosesAny reports whether the rule has a never.
 func (r *Rule) ClosesAny() bool { return slices.Contains(r.positions, Never) }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -30,9 +31,24 @@ func (w workloads) control(object objects.Object) bool {
 	return w[workload.Ref{Namespace: object.GetNamespace(), Kind: owner.Kind, Name: owner.Name}] || isPod && w[workload.Of(pod)]
 }
 
-// hold reports whether the pod is one of the workloads, or belongs to one.
+// holder returns the workload that the pod is, or belongs to.
+func (w workloads) holder(pod *v1.Pod) (workload.Ref, bool) {
+	candidates := []workload.Ref{workload.Of(pod)}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		candidates = append(candidates, workload.Ref{Namespace: pod.Namespace, Kind: owner.Kind, Name: owner.Name})
+	}
+	for _, ref := range candidates {
+		if w[ref] {
+			return ref, true
+		}
+	}
+	itself := workload.Ref{Namespace: pod.Namespace, Kind: "Pod", Name: pod.Name}
+	return itself, w[itself]
+}
+
 func (w workloads) hold(pod *v1.Pod) bool {
-	return w[workload.Ref{Namespace: pod.Namespace, Kind: "Pod", Name: pod.Name}] || w.control(pod)
+	_, held := w.holder(pod)
+	return held
 }
 
 // addManifests applies the files to the cluster: workloads become pods, and the rest is added.
@@ -60,6 +76,11 @@ func (p *Plan) addManifests(manifests *objects.Set) error {
 			p.labelNamespace(object.Name, object.Labels)
 		case *v1.PersistentVolumeClaim:
 			p.addClaim(object)
+		case *appsv1.Deployment:
+			if live := objects.Get[*appsv1.Deployment](p.source.Set, object.Namespace, object.Name); live != nil {
+				object.Status = live.Status // it says if the API server refuses the pods
+			}
+			p.source.Add(object)
 		case *v1.Pod:
 		default:
 			p.source.Add(object)
@@ -86,12 +107,12 @@ func (p *Plan) addWorkload(object objects.Object, nodes []*v1.Node, running int)
 			return fmt.Errorf("the API server would refuse the pods of %s: %w", name, err)
 		}
 	case ref.Kind == "DaemonSet":
-		p.Warnings = append(p.Warnings, name+" would run on no node. DaemonSets are never add-ons, and need their own tolerations.")
+		p.InputWarnings = append(p.InputWarnings, name+" would run on no node. DaemonSets are never add-ons, and need their own tolerations.")
 	default:
 		p.Notes = append(p.Notes, name+" asks for no pods, or is suspended.")
 	}
 	if running > len(pods) {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s has %s running, and only %d in this plan.", name, words.Count(running, "pod"), len(pods)))
+		p.InputWarnings = append(p.InputWarnings, fmt.Sprintf("%s has %s running, and only %d in this plan.", name, words.Count(running, "pod"), len(pods)))
 	}
 	for _, pod := range pods {
 		p.Pods = append(p.Pods, newPod(ref, pod))
@@ -112,7 +133,7 @@ func (p *Plan) markNamespaces(marks []string) {
 	for _, name := range marks {
 		p.labelNamespace(name, labels.Set{v1alpha1.AddonLabel: "true"})
 		if len(p.Taints) == 0 && !slices.ContainsFunc(p.Pods, func(pod *Pod) bool { return pod.Namespace == name }) {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("No planned pod is in namespace %s. Objects that name no namespace take that of -n.", name))
+			p.InputWarnings = append(p.InputWarnings, fmt.Sprintf("No planned pod is in namespace %s. Objects that name no namespace take that of -n.", name))
 		}
 	}
 }

@@ -6,30 +6,24 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
 // findNamespacesToMark looks for marks that leave fewer pods Pending. A mark moves a namespace's other
 // pods too, which may then take the room, so the whole plan is run again with those that look promising.
-func (p *Plan) findNamespacesToMark(ctx context.Context, with *simulate.Cluster) error {
+func (p *Plan) findNamespacesToMark(ctx context.Context) error {
 	var marks []string
+	for _, f := range p.Findings {
+		if slices.ContainsFunc(f.Fix, func(step diagnose.Step) bool { return step.MarksNamespace }) {
+			marks = words.AppendNew(marks, f.Namespace)
+		}
+	}
 	pendingNow := words.Tally{}
 	for _, planned := range p.Pods {
-		if planned.Node != "" {
-			continue
-		}
-		pendingNow[planned.Namespace]++
-		if planned.Rule != "" || p.neverPlaced(with, planned) != "" || slices.Contains(marks, planned.Namespace) {
-			continue
-		}
-		result, _, err := settle(ctx, with, with.TryMarked, planned.pod)
-		if err != nil {
-			return err
-		}
-		if result.Node != "" {
-			marks = append(marks, planned.Namespace)
+		if planned.Node == "" {
+			pendingNow[planned.Namespace]++
 		}
 	}
 
@@ -42,6 +36,14 @@ func (p *Plan) findNamespacesToMark(ctx context.Context, with *simulate.Cluster)
 		if marks = slices.DeleteFunc(marks, func(name string) bool { return pendingThen[name] >= pendingNow[name] }); len(marks) == tried {
 			p.MarkNamespaces, p.PendingAfterMarks = marks, pendingThen.Total()
 			break
+		}
+	}
+	for i, f := range p.Findings {
+		if !slices.Contains(p.MarkNamespaces, f.Namespace) {
+			p.Findings[i].Fix = slices.DeleteFunc(f.Fix, func(step diagnose.Step) bool { return step.MarksNamespace })
+		}
+		if fix := p.Findings[i].Fix; len(fix) > 0 {
+			fix[0].Instead = false
 		}
 	}
 	return nil

@@ -1,14 +1,18 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
 func (p *Plan) admit() {
@@ -46,13 +50,45 @@ func (p *Plan) place(ctx context.Context, today, with *simulate.Cluster) (err er
 			return err
 		}
 		if with.Ours(planned.pod.Spec.SchedulerName) && !installed {
-			planned.Today.Reason = "it names a scheduler that is not installed"
-		} else if planned.Today, _, err = p.placeOne(ctx, today, tryToday, planned); err != nil {
+			planned.AsIs.Reason = "it names a scheduler that is not installed"
+		} else if planned.AsIs, _, err = p.placeOne(ctx, today, tryToday, planned); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// findToday pairs each planned pod with one that exists, those that have a node first.
+func (p *Plan) findToday(cluster *simulate.Cluster) {
+	existing := map[workload.Ref][]*v1.Pod{}
+	for _, bound := range []bool{true, false} {
+		for _, pod := range objects.All[*v1.Pod](p.source.Set) {
+			if ref, held := p.replaced.holder(pod); held && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) && (pod.Spec.NodeName != "") == bound {
+				existing[ref] = append(existing[ref], pod)
+			}
+		}
+	}
+	for _, planned := range p.Pods {
+		if left := existing[planned.Ref()]; planned.running != nil {
+			planned.current = planned.running
+		} else if len(left) > 0 {
+			i := max(0, slices.IndexFunc(left[:min(len(left), maxNamesakes)], func(pod *v1.Pod) bool { return pod.Name == planned.Name }))
+			left[0], left[i] = left[i], left[0]
+			planned.current, existing[planned.Ref()] = left[0], left[1:]
+		}
+		switch current := planned.current; {
+		case current == nil:
+			planned.Today = planned.AsIs
+		case current.Spec.NodeName == "":
+			planned.Today.Reason = "it is Pending now"
+		default:
+			planned.Today = Outcome{Node: current.Spec.NodeName, Pool: cmp.Or(cluster.PoolOf(current.Spec.NodeName), "unknown")}
+		}
+	}
+}
+
+// maxNamesakes bounds the search for a StatefulSet's pod of the same name.
+const maxNamesakes = 1000
 
 // attempt is one of a Cluster's Try methods.
 type attempt func(context.Context, *v1.Pod) (simulate.Outcome, error)
@@ -83,7 +119,7 @@ func settle(ctx context.Context, cluster *simulate.Cluster, try attempt, pod *v1
 // neverPlaced returns why no scheduler will be asked about the pod, if none will.
 func (p *Plan) neverPlaced(cluster *simulate.Cluster, planned *Pod) string {
 	name := planned.pod.Spec.SchedulerName
-	if planned.Evicted && planned.Kind == "Pod" {
+	if planned.lost() {
 		return "no controller would re-create it"
 	}
 	if meant := cluster.SchedulerMeantBy(name); meant != "" {

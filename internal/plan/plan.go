@@ -4,10 +4,12 @@ package plan
 import (
 	"context"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
@@ -22,6 +24,7 @@ type Request struct {
 	// Marks are namespaces that get the add-on label.
 	Marks    []string
 	Progress func(text string)
+	Now      time.Time
 }
 
 // NewTaint is a taint for the nodes that a selector matches.
@@ -32,12 +35,16 @@ type NewTaint struct {
 
 // Plan says where pods would go. Its JSON is that of kubectl addons plan.
 type Plan struct {
-	Pods   []*Pod         `json:"pods"`
-	Taints []AssumedTaint `json:"taints,omitempty"`
+	Pods     []*Pod            `json:"pods"`
+	Pools    []PoolChange      `json:"pools"`
+	Findings diagnose.Findings `json:"findings"`
+	Taints   []AssumedTaint    `json:"taints,omitempty"`
 	// MarkNamespaces are those whose marking would place a pod that is Pending.
 	MarkNamespaces []string `json:"markNamespaces,omitempty"`
-	Warnings       []string `json:"warnings,omitempty"`
-	Notes          []string `json:"notes,omitempty"`
+	// Warnings holds InputWarnings, and the findings that are warnings as sentences.
+	Warnings      []string `json:"warnings,omitempty"`
+	InputWarnings []string `json:"-"`
+	Notes         []string `json:"notes,omitempty"`
 
 	source   *inventory.Inventory
 	replaced workloads
@@ -63,14 +70,18 @@ type Pod struct {
 	Name      string `json:"name"`
 	// The outcome with addon-scheduler.
 	Outcome
-	Rule  string       `json:"rule,omitempty"`
-	Way   simulate.Way `json:"way,omitempty"`
-	Today Outcome      `json:"today"`
+	Rule string       `json:"rule,omitempty"`
+	Way  simulate.Way `json:"way,omitempty"`
+	// Today is where the pod is that this one stands for. If there is none, it is AsIs.
+	Today Outcome `json:"today"`
+	// AsIs is where it would go with no new mark, and with addon-scheduler only if that is installed.
+	AsIs Outcome `json:"asIs"`
 	// RunningOn and Evicted are set for a running pod that does not tolerate a new taint.
 	RunningOn string `json:"runningOn,omitempty"`
 	Evicted   bool   `json:"evicted,omitempty"`
 
-	pod, running *v1.Pod
+	// current is the pod that it stands for, and running the same if a taint displaces that.
+	pod, current, running *v1.Pod
 }
 
 // Outcome is where a pod goes, or why it stays Pending.
@@ -89,6 +100,9 @@ func (p *Pod) Ref() workload.Ref {
 	return workload.Ref{Namespace: p.Namespace, Kind: p.Kind, Name: p.Workload}
 }
 
+// lost reports whether nothing would replace the pod.
+func (p *Pod) lost() bool { return p.Evicted && p.Kind == "Pod" }
+
 // HasFindings reports whether a pod stays Pending.
 func (p *Plan) HasFindings() bool {
 	return slices.ContainsFunc(p.Pods, func(pod *Pod) bool { return pod.Node == "" })
@@ -96,13 +110,11 @@ func (p *Plan) HasFindings() bool {
 
 // Make applies the request to the inventory, and places the pods that this creates or displaces.
 func Make(ctx context.Context, source *inventory.Inventory, request Request) (*Plan, error) {
-	if len(request.Taints) > 0 {
-		if err := source.ListWorkloads(ctx); err != nil {
-			return nil, err
-		}
+	if err := source.ListForAdvice(ctx); err != nil {
+		return nil, err
 	}
-	p := &Plan{Pods: []*Pod{}, source: source, replaced: workloads{}, progress: request.Progress}
-	p.Warnings = request.Manifests.Notes
+	p := &Plan{Pods: []*Pod{}, Findings: diagnose.Findings{}, source: source, replaced: workloads{}, progress: request.Progress}
+	p.InputWarnings = request.Manifests.Notes
 	displaced, err := p.applyTaints(request.Taints)
 	if err != nil {
 		return nil, err
@@ -124,12 +136,14 @@ func Make(ctx context.Context, source *inventory.Inventory, request Request) (*P
 	if err := p.place(ctx, today, with); err != nil {
 		return nil, err
 	}
-	p.addWarnings(with)
-	p.addAssumptions()
-	if err := p.findNamespacesToMark(ctx, with); err != nil {
+	p.findToday(today)
+	p.summarisePools(with)
+	if err := p.review(ctx, with, displaced, request.Now); err != nil {
 		return nil, err
 	}
-	return p, nil
+	p.addAssumptions()
+	p.Warnings = slices.Concat(p.InputWarnings, p.Findings.With(diagnose.Warning).Sentences())
+	return p, p.findNamespacesToMark(ctx)
 }
 
 // Additions is what the manifests of a request would bring to the cluster.
@@ -143,7 +157,7 @@ type Additions struct {
 
 // Apply applies a request's manifests and marks to the inventory, and places nothing.
 func Apply(source *inventory.Inventory, request Request) (Additions, error) {
-	p := &Plan{source: source, replaced: workloads{}, Warnings: request.Manifests.Notes}
+	p := &Plan{source: source, replaced: workloads{}, InputWarnings: request.Manifests.Notes}
 	if err := p.addManifests(request.Manifests); err != nil {
 		return Additions{}, err
 	}
@@ -151,7 +165,7 @@ func Apply(source *inventory.Inventory, request Request) (Additions, error) {
 	for _, name := range request.Marks {
 		p.labelNamespace(name, labels.Set{v1alpha1.AddonLabel: "true"})
 	}
-	added := Additions{Replaces: p.replaced.hold, Warnings: p.Warnings, Notes: p.Notes}
+	added := Additions{Replaces: p.replaced.hold, Warnings: p.InputWarnings, Notes: p.Notes}
 	for _, planned := range p.Pods {
 		added.Pods = append(added.Pods, planned.pod)
 	}

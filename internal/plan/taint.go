@@ -50,7 +50,7 @@ func (p *Plan) addDisplaced(added map[string][]v1.Taint) {
 		case p.replaced.hold(pod):
 			if evicted {
 				p.EvictsReplaced = true
-				p.Warnings = words.AppendNew(p.Warnings, fmt.Sprintf("The taint evicts running pods of %s/%s. The table has only those that -f puts in their place.", pod.Namespace, ref))
+				p.InputWarnings = words.AppendNew(p.InputWarnings, fmt.Sprintf("The taint evicts running pods of %s/%s. The table has only those that -f puts in their place.", pod.Namespace, ref))
 			}
 		case evicted || ref.Kind != "Pod" && tolerance.Blocking(added[pod.Spec.NodeName]) != nil:
 			next, guessed := p.source.Replacement(pod, owners)

@@ -25,7 +25,7 @@ func (s *survey) judge(ctx context.Context, w *Workload) error {
 
 	for _, pod := range w.away {
 		spared := cmp.Or(waiting, s.whySpared(pod))
-		move, whyNot, err := s.tryMove(ctx, w, pod, method, spared == "" && blocked == "")
+		move, whyNot, err := s.tryMove(ctx, w, pod, method, spared == "" && blocked == "" && s.eachAlone == nil)
 		switch {
 		case err != nil:
 			return err

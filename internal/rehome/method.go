@@ -1,7 +1,6 @@
 package rehome
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,13 +9,12 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"k8s.io/utils/ptr"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
 // replicas is how far a controller has come with its pods.
@@ -72,7 +70,7 @@ func (s *survey) methodFor(w *Workload) (method Method, why string) {
 		return Downtime, "it is paused"
 	case len(deployment.OwnerReferences) > 0:
 		return Downtime, "its owner, a " + deployment.OwnerReferences[0].Kind + ", would undo a restart"
-	case !surges(deployment):
+	case !workload.MustSurge(deployment):
 		return Downtime, "its strategy stops the pod before the next is Ready"
 	}
 	for _, volume := range deployment.Spec.Template.Spec.Volumes {
@@ -81,13 +79,6 @@ func (s *survey) methodFor(w *Workload) (method Method, why string) {
 		}
 	}
 	return Restart, ""
-}
-
-func surges(deployment *appsv1.Deployment) bool {
-	strategy, quarter := deployment.Spec.Strategy, new(intstr.FromString("25%"))
-	rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
-	_, unavailable, err := deploymentutil.ResolveFenceposts(cmp.Or(rolling.MaxSurge, quarter), cmp.Or(rolling.MaxUnavailable, quarter), 1)
-	return strategy.Type != appsv1.RecreateDeploymentStrategyType && err == nil && unavailable == 0
 }
 
 func (s *survey) shareable(namespace, name string) bool {

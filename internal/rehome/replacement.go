@@ -7,7 +7,6 @@ import (
 	"iter"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -34,7 +33,7 @@ func (s *survey) tryMove(ctx context.Context, w *Workload, pod *v1.Pod, method M
 	if err := errors.Join(s.cluster.Vacate(ctx, pod), s.occupy(ctx, leaving, pod.Spec.NodeName)); err != nil {
 		return Move{}, nil, err
 	}
-	outcome, err := s.cluster.Try(ctx, next)
+	outcome, err := s.try(ctx, next)
 	if err = errors.Join(err, s.cluster.Vacate(ctx, leaving)); err != nil {
 		return Move{}, nil, err
 	}
@@ -64,8 +63,7 @@ func (s *survey) replacement(w *Workload, pod *v1.Pod, method Method) (next, lea
 	leaving = new(*pod)
 	if method == Restart { // a new ReplicaSet makes it
 		next = workload.Replacement(pod, w.object)
-		next.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "restarted"
-		next.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: w.Name + "-restarted", UID: "restarted", Controller: new(true)}}
+		workload.OfNextRevision(next, w.Name)
 	} else {
 		next = workload.Replacement(pod, s.owners.OwnerOf(pod))
 		leaving.DeletionTimestamp = &metav1.Time{Time: s.now}

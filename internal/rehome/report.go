@@ -12,6 +12,9 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
+// DefaultMinAge lets a pod that has just been placed settle.
+const DefaultMinAge = 10 * time.Minute
+
 // Options say what may move.
 type Options struct {
 	// Namespace, if set, is the only one looked at.

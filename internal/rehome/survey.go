@@ -43,17 +43,24 @@ type survey struct {
 	held map[workload.Ref]string
 	// afterAMove says that budgets may have yet to count its replacement. The Eviction API checks them anyway.
 	afterAMove bool
+	// eachAlone is set for an Outlook, and holds its outcomes by likeness.
+	eachAlone map[string]simulate.Outcome
 }
 
 func newSurvey(ctx context.Context, source *inventory.Inventory, options Options, now time.Time) (s *survey, err error) {
+	if s, err = surveyOf(ctx, source, options, now); err == nil {
+		s.cluster, err = source.Simulate(ctx, func(*v1.Pod) bool { return false })
+	}
+	return s, err
+}
+
+// surveyOf returns a survey that has yet to be given its cluster.
+func surveyOf(ctx context.Context, source *inventory.Inventory, options Options, now time.Time) (s *survey, err error) {
 	if err := source.ListForMoves(ctx, stateName); err != nil {
 		return nil, err
 	}
 	s = &survey{Options: options, now: now, source: source, admission: simulate.NewAdmission(source.Set), owners: source.Workloads(), budgets: objects.All[*policyv1.PodDisruptionBudget](source.Set)}
-	if s.failures, err = readFailures(objects.Get[*v1.ConfigMap](source.Set, stateNamespace(source), stateName), now); err != nil {
-		return nil, err
-	}
-	s.cluster, err = source.Simulate(ctx, func(*v1.Pod) bool { return false })
+	s.failures, err = readFailures(objects.Get[*v1.ConfigMap](source.Set, stateNamespace(source), stateName), now)
 	return s, err
 }
 

@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,16 +9,14 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
-	"github.com/addon-scheduler/addon-scheduler/internal/words"
-	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
-// ArchitectureWarning says if marking takes a pod to processors that it would not meet otherwise, or
-// returns "". Nothing in a pod tells which ones its images were built for.
-func (c *Cluster) ArchitectureWarning(pod *v1.Pod) string {
+// Architectures returns those that only marking takes a pod to, and those that it would meet unmarked, or neither.
+// Nothing in a pod tells which ones its images were built for.
+func (c *Cluster) Architectures(pod *v1.Pod) (foreign, usual []string) {
 	rule := c.RuleFor(pod)
 	if rule == nil || len(c.architectures) < 2 || namesArchitecture(pod) {
-		return ""
+		return nil, nil
 	}
 	selector, own := nodeaffinity.GetRequiredNodeAffinity(pod), taints.Tolerance{Own: pod.Spec.Tolerations}
 	marked, unmarked := sets.New[string](), sets.New[string]()
@@ -34,12 +31,11 @@ func (c *Cluster) ArchitectureWarning(pod *v1.Pod) string {
 			}
 		}
 	}
-	foreign, usual := sets.List(marked.Difference(unmarked).Delete("")), sets.List(unmarked.Delete(""))
+	foreign, usual = sets.List(marked.Difference(unmarked).Delete("")), sets.List(unmarked.Delete(""))
 	if len(foreign) == 0 || len(usual) == 0 {
-		return ""
+		return nil, nil
 	}
-	return fmt.Sprintf("%s/%s would run on %s unmarked, but pool %s has %s nodes. If its images are not built for those, give it the nodeSelector %s: %s.",
-		pod.Namespace, workload.Of(pod), words.Some(usual), rule.Pools[0].Name, words.Some(foreign), v1.LabelArchStable, usual[0])
+	return foreign, usual
 }
 
 func namesArchitecture(pod *v1.Pod) bool {

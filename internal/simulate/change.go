@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 )
 
 // Occupy gives the pod its room on the outcome's node, if it has one.
@@ -25,6 +26,7 @@ func (c *Cluster) occupy(ctx context.Context, pod *v1.Pod, node string) error {
 	// The cache goes by UID, which files need not have.
 	bound.UID, bound.Spec.NodeName = types.UID(strconv.Itoa(c.occupied)), node
 	c.occupied++
+	c.anyRepels = c.anyRepels || len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
 	c.occupants[pod] = &bound
 	return c.scheduler.Cache.AddPod(klog.FromContext(ctx), &bound)
 }
@@ -59,3 +61,6 @@ func (c *Cluster) RemoveNodes(ctx context.Context, nodes ...*v1.Node) (err error
 	// A snapshot notices that nodes have gone only while it has more than the cache, so before any is added.
 	return errors.Join(err, c.scheduler.Cache.UpdateSnapshot(logger, c.scheduler.Snapshot))
 }
+
+// Holds reports whether the pod has room on a node.
+func (c *Cluster) Holds(pod *v1.Pod) bool { return c.occupants[pod] != nil }

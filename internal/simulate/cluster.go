@@ -39,11 +39,14 @@ type Cluster struct {
 	profiles      profiles.List
 	byName        map[string]*v1.Node
 	byPool        map[*placement.Pool][]*v1.Node
+	poolNames     map[*v1.Node]string
 	architectures sets.Set[string]
 	// occupants holds the copy of each pod that is in the scheduler's cache.
 	occupants          map[*v1.Pod]*v1.Pod
 	occupied           int
 	skipsDefaultSpread bool
+	// anyRepels says that some occupant has had a required anti-affinity.
+	anyRepels bool
 }
 
 // NewCluster returns a Cluster with the set's nodes and bound pods, less those that leave out names.
@@ -72,7 +75,7 @@ func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigura
 			readByPlugins = append(readByPlugins, object)
 		}
 	}
-	c := &Cluster{routing: routing, Nodes: objects.All[*v1.Node](set), byName: map[string]*v1.Node{}, byPool: map[*placement.Pool][]*v1.Node{}, occupants: map[*v1.Pod]*v1.Pod{}, architectures: sets.New[string]()}
+	c := &Cluster{routing: routing, Nodes: objects.All[*v1.Node](set), byName: map[string]*v1.Node{}, poolNames: map[*v1.Node]string{}, byPool: map[*placement.Pool][]*v1.Node{}, occupants: map[*v1.Pod]*v1.Pod{}, architectures: sets.New[string]()}
 	if c.scheduler, err = NewScheduler(ctx, both, config.Registry(), readByPlugins...); err != nil {
 		return nil, err
 	}
@@ -84,6 +87,7 @@ func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigura
 	slices.SortFunc(c.Nodes, func(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	for _, node := range c.Nodes {
 		c.byName[node.Name] = node
+		c.poolNames[node] = c.profiles[0].Policy().PoolOf(node).Name
 		c.architectures.Insert(node.Labels[v1.LabelArchStable])
 		for _, profile := range c.profiles {
 			pool := profile.Policy().PoolOf(node)
@@ -116,8 +120,8 @@ func (c *Cluster) Policy(schedulerName string) *placement.Policy {
 
 // PoolOf returns the name of a node's pool under the first profile, or "" if there is no such node.
 func (c *Cluster) PoolOf(node string) string {
-	if c.byName[node] == nil {
-		return ""
+	if name, known := c.poolNames[c.byName[node]]; known || c.byName[node] == nil {
+		return name
 	}
 	return c.profiles[0].Policy().PoolOf(c.byName[node]).Name
 }

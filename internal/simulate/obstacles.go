@@ -4,34 +4,74 @@ import (
 	"context"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/fit"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/pkg/plugins/addonplacement"
 )
 
-// Obstacles returns, for each node, what the pod's own scheduler holds against it: nothing if it fits.
-func (c *Cluster) Obstacles(ctx context.Context, pod *v1.Pod) (map[string][]string, error) {
+// Obstacles holds the reasons of each plugin that refuses a node, by the plugin's name.
+type Obstacles map[string][]string
+
+// Judged is a node with its pods, and what is held against it.
+type Judged struct {
+	fwk.NodeInfo
+	Obstacles Obstacles
+}
+
+// Judge asks every filter of the default scheduler, where a scheduler would stop at the first that refuses. Taints
+// and cordons are left to the caller. For a pod that names its nodes, as a DaemonSet's does, it returns only those.
+func (c *Cluster) Judge(ctx context.Context, pod *v1.Pod) (judged []Judged, err error) {
 	if err := c.scheduler.Cache.UpdateSnapshot(klog.FromContext(ctx), c.scheduler.Snapshot); err != nil {
 		return nil, err
 	}
-	nodes, err := c.scheduler.Snapshot.List()
-	if err != nil {
-		return nil, err
-	}
-	f, state, candidate := c.framework(pod.Spec.SchedulerName), (&fit.Query{Open: allOpen(c.RuleFor(pod))}).NewState(), *pod
-	candidate.Spec.NodeName = ""
-	_, before, _ := f.RunPreFilterPlugins(ctx, state, new(candidate))
-	obstacles := map[string][]string{}
-	for _, node := range nodes {
-		status := before
-		if status.IsSuccess() {
-			// A nomination overrides pool order, which would otherwise hide every later pool.
-			candidate.Status.NominatedNodeName = node.Node().Name
-			status = f.RunFilterPlugins(ctx, state, &candidate, node)
+	f, state := c.framework(v1.DefaultSchedulerName), (&fit.Query{}).NewState()
+	named, refusal, _ := f.RunPreFilterPlugins(ctx, state, pod)
+	skipped := sets.New(names.TaintToleration, names.NodeUnschedulable, addonplacement.Name).Union(state.GetSkipFilterPlugins())
+	state.SetSkipFilterPlugins(skipped)
+	for _, node := range c.Nodes {
+		if !named.AllNodes() && !named.NodeNames.Has(node.Name) {
+			continue
 		}
-		if !status.IsSuccess() {
-			obstacles[node.Node().Name] = status.Reasons()
+		info, err := c.scheduler.Snapshot.Get(node.Name)
+		if err != nil {
+			return nil, err
 		}
+		found := Obstacles{}
+		if !refusal.IsSuccess() {
+			found[refusal.Plugin()] = refusal.Reasons()
+		} else {
+			for status := f.RunFilterPlugins(ctx, state, pod, info); !status.IsSuccess(); status = f.RunFilterPlugins(ctx, state, pod, info) {
+				found[status.Plugin()] = status.Reasons()
+				skipped.Insert(status.Plugin())
+			}
+			for plugin := range found {
+				skipped.Delete(plugin)
+			}
+		}
+		judged = append(judged, Judged{info, found})
 	}
-	return obstacles, nil
+	return judged, nil
 }
+
+// Unfit returns a check of why a pod could not really run on a node that a scheduler would accept, which gives "" if it could.
+func (c *Cluster) Unfit(pod *v1.Pod) func(*v1.Node) string {
+	needs := c.profiles[0].Needs()
+	runsOn, drivers := placement.RunsOn(pod), needs.Drivers(pod)
+	return func(node *v1.Node) string {
+		if placement.OSOf(node)&runsOn == 0 {
+			return OtherOS
+		}
+		if driver := needs.MissingDriver(drivers, node.Name); driver != "" {
+			return "lacks the CSI driver " + driver
+		}
+		return ""
+	}
+}
+
+// OtherOS is what Unfit says of a Windows node for a Linux pod, and the other way round.
+const OtherOS = "runs another operating system"

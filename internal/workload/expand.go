@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/controller/daemon"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 	"k8s.io/utils/ptr"
 )
 
@@ -45,6 +46,36 @@ func Expand(object metav1.Object, nodes []*v1.Node) (Ref, []*v1.Pod, error) {
 		}
 	}
 	return w, pods, nil
+}
+
+// Sample returns the first pod that a workload would have, even if it now asks for none.
+func Sample(object metav1.Object) *v1.Pod {
+	if pod, isPod := object.(*v1.Pod); isPod {
+		return pod
+	}
+	w, _ := RefTo(object)
+	_, blueprint, _ := describe(object)
+	pod := podOf(w, &blueprint.template, 0)
+	if set, ok := object.(*appsv1.StatefulSet); ok {
+		mountClaims(pod, set)
+	}
+	return pod
+}
+
+// Wanted returns how many pods a workload should have now.
+func Wanted(object metav1.Object) int {
+	_, blueprint, _ := describe(object)
+	switch o := object.(type) {
+	case *appsv1.DaemonSet:
+		return int(o.Status.DesiredNumberScheduled)
+	case *batchv1.CronJob:
+		return 0
+	case *batchv1.Job:
+		if jobutil.IsJobFinished(o) {
+			return 0
+		}
+	}
+	return int(ptr.Deref(blueprint.replicas, 1))
 }
 
 func podOf(w Ref, template *v1.PodTemplateSpec, ordinal int) *v1.Pod {

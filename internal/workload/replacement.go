@@ -1,9 +1,12 @@
 package workload
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -82,4 +85,22 @@ func GuessedReplacement(pod *v1.Pod, ours []v1.Toleration) *v1.Pod {
 // FromAdmission reports whether a toleration is one of the two that the API server gives every pod.
 func FromAdmission(t v1.Toleration) bool {
 	return (t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable) && ptr.Deref(t.TolerationSeconds, 0) == 300
+}
+
+// SharedLabels returns the pod's labels, less those in which it differs from the other pods of its revision.
+func SharedLabels(pod *v1.Pod) labels.Set {
+	shared := labels.Merge(pod.Labels, nil)
+	for _, key := range []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, batchv1.JobCompletionIndexAnnotation} {
+		delete(shared, key)
+	}
+	return shared
+}
+
+// LastingLabels returns those of the pod's labels that its workload's later pods should have too.
+func LastingLabels(pod *v1.Pod) labels.Set {
+	lasting := SharedLabels(pod)
+	maps.DeleteFunc(lasting, func(key, _ string) bool {
+		return slices.Contains(controllerLabels, key) || slices.ContainsFunc([]string{"version", "chart", "controller-uid", "job-name", "generation"}, func(end string) bool { return strings.HasSuffix(key, end) })
+	})
+	return lasting
 }

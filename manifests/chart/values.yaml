@@ -58,7 +58,9 @@ resources:
 priorityClassName: system-cluster-critical
 # GKE admits critical pods outside kube-system only under a ResourceQuota that names their class.
 criticalPodsQuota: false
-# Added to the tolerations of every configured pool.
+# Our own pods tolerate the taints of every pool. With false, only those of system, spot and the pools that a rule lists.
+runInUnlistedPools: true
+# Added to the tolerations of those pools.
 tolerations: []
 # Added to kubernetes.io/os: linux.
 nodeSelector: {}

@@ -23,6 +23,12 @@ import (
 const controllers = "deployment-controller,replicaset-controller,job-controller,daemonset-controller," +
 	"statefulset-controller,taint-eviction-controller,persistentvolume-binder-controller,serviceaccount-controller,disruption-controller"
 
+const limitCritical = `apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins: [{name: ResourceQuota, configuration: {
+  apiVersion: apiserver.config.k8s.io/v1, kind: ResourceQuotaConfiguration,
+  limitedResources: [{resource: pods, matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-node-critical]}]}]}}]`
+
 // Options says which control plane to run.
 type Options struct {
 	// Bin is the project's bin directory.
@@ -33,6 +39,8 @@ type Options struct {
 	EmulatedVersion string
 	// StockRate leaves the default scheduler at its own client rate, which would slow tests down.
 	StockRate bool
+	// LimitsCritical admits system-node-critical pods only under a quota that names the class, as GKE does.
+	LimitsCritical bool
 	// SchedulerEnv is added to the environment of addon-scheduler.
 	SchedulerEnv []string
 }
@@ -93,6 +101,14 @@ func (c *Cluster) start(ctx context.Context) error {
 		"--enable-admission-plugins=PodTolerationRestriction", // as on AKS
 		"--disable-admission-plugins=TaintNodesByCondition",   // no node controller would lift its not-ready taint
 	}
+	running := controllers
+	if c.LimitsCritical {
+		file := filepath.Join(c.Dir, "admission.yaml")
+		if err := os.WriteFile(file, []byte(limitCritical), 0o600); err != nil {
+			return err
+		}
+		c.apiServerArgs, running = append(c.apiServerArgs, "--admission-control-config-file="+file), running+",resourcequota-controller"
+	}
 	if err := c.StartAPIServer(ctx); err != nil {
 		return err
 	}
@@ -104,7 +120,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 
 	shared := []string{"--kubeconfig=" + c.Kubeconfig, "--kube-api-qps=1000", "--kube-api-burst=1000"}
-	manager, err := c.serve("kube-controller-manager", c.component("kube-controller-manager"), append(shared, "--leader-elect=false", "--controllers="+controllers)...)
+	manager, err := c.serve("kube-controller-manager", c.component("kube-controller-manager"), append(shared, "--leader-elect=false", "--controllers="+running)...)
 	if err != nil {
 		return err
 	}

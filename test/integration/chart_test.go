@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/configfile"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/server"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
@@ -110,7 +111,11 @@ func TestChartsHeadroom(t *testing.T) {
 	}
 	const whole = "addon-scheduler.io/config"
 	byDefault := configMap()
-	if got := headroomOf(config.Parse([]byte(byDefault.Annotations[whole]))); got != headroomOf(config.ChartDefaults()) {
+	defaults, err := configfile.ChartDefaults()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := headroomOf(config.Parse([]byte(byDefault.Annotations[whole]))); got != headroomOf(defaults.Config, nil) {
 		t.Errorf("the chart has %+v, which is not what kubectl addons assumes", got)
 	}
 	if strings.Contains(byDefault.Data["config.yaml"], "headroom") {

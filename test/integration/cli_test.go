@@ -12,7 +12,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
@@ -132,18 +131,8 @@ func TestPluginBeforeTheInstall(t *testing.T) {
 	ns := e.Namespace()
 	e.Add(fixture.Regular("team").Taint("team=a:NoSchedule"), fixture.Pod(ns, "app").Tolerate("team=a:NoExecute").Deployment(1))
 	e.WantOn(ns, "app", unschedulable)
-	e.Must(printing(e, `(?s)Scheduler: +not installed.*deployment/app +1 +not marked +taints`, "doctor")())
+	e.Must(printing(e, `(?s)Scheduler: +not installed.*untolerated-taint. ns-\d+/deployment/app`, "doctor")())
 	e.Must(printing(e, `(?m)^app-`, "__complete", "explain", "-n", ns, "")())
-
-	t.Log("The fix that explain prints works.")
-	explanation := addons(e, "explain", "deploy/app", "-n", ns)
-	patch := regexp.MustCompile(`kubectl patch deployment/app -n ` + ns + ` --type=merge -p '(.*)'`).FindStringSubmatch(explanation)
-	if patch == nil {
-		t.Fatal(explanation)
-	}
-	_, err := e.Client.AppsV1().Deployments(ns).Patch(t.Context(), "app", types.MergePatchType, []byte(patch[1]), metav1.PatchOptions{})
-	e.Must(err)
-	e.WantOn(ns, "app", "team", unschedulable)
 
 	t.Log("An account that may list only nodes and its own pods is told what is incomplete.")
 	user := rbacv1.Subject{Kind: rbacv1.UserKind, Name: "developer"}

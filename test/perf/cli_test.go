@@ -61,7 +61,7 @@ func BenchmarkDoctor(b *testing.B) {
 		for _, size := range []int{500, 5000} {
 			b.Run(fmt.Sprintf("%s/nodes=%d", format, size), func(b *testing.B) {
 				input := writeDump(b, format, size)
-				timeCommand(b, input, fmt.Sprintf("and %d more", size/10-25), "doctor", "--cluster", input)
+				timeCommand(b, input, fmt.Sprintf("and %d more with the code untolerated-taint", size/10-10), "doctor", "--cluster", input)
 			})
 		}
 	}
@@ -70,7 +70,7 @@ func BenchmarkDoctor(b *testing.B) {
 // BenchmarkUpkeep runs rehome and size beside doctor, on its largest dump.
 func BenchmarkUpkeep(b *testing.B) {
 	input := writeDump(b, "json", 5000)
-	for _, verb := range [][]string{{"Pending pods", "doctor"}, {"would move at the next run", "rehome"}, {"as the pool's minimum", "size"}, {"To survive", "size", "--survive=zone"}} {
+	for _, verb := range [][]string{{"untolerated-taint", "doctor"}, {"would move at the next run", "rehome"}, {"as the pool's minimum", "size"}, {"To survive", "size", "--survive=zone"}} {
 		b.Run(strings.Join(verb[1:], ""), func(b *testing.B) {
 			timeCommand(b, input, verb[0], slices.Concat(verb[1:], []string{"--cluster", input})...)
 		})

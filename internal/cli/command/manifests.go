@@ -27,7 +27,7 @@ func (m *Manifests) AddFlags(cmd *cobra.Command, o *Options) {
 
 // Read checks the flags, and reads the files.
 func (m *Manifests) Read(o *Options) (request plan.Request, err error) {
-	if inputs := slices.Concat(m.Files, o.ClusterFiles); slices.Contains(inputs[slices.Index(inputs, "-")+1:], "-") {
+	if inputs := slices.Concat(m.Files, o.ClusterFiles, []string{o.configFile}); slices.Contains(inputs[slices.Index(inputs, "-")+1:], "-") {
 		return request, errors.New("standard input can be read only once")
 	}
 	for _, name := range m.marks {
@@ -43,5 +43,5 @@ func (m *Manifests) Read(o *Options) (request plan.Request, err error) {
 	if err == nil && len(m.Files) > 0 && len(manifests.Items()) == 0 {
 		err = errors.New("the -f input holds no objects; did the command that renders it fail?")
 	}
-	return plan.Request{Manifests: manifests, Marks: m.marks, Progress: o.Progress}, err
+	return plan.Request{Manifests: manifests, Marks: m.marks, Progress: o.Progress, Now: o.Now}, err
 }

@@ -31,7 +31,7 @@ func (o *Options) AddFlags(root *cobra.Command) {
 	o.kube.ClusterName = nil // --cluster names a file here; --context chooses a live cluster
 	o.kube.AddFlags(flags)
 	flags.StringArrayVar(&o.ClusterFiles, "cluster", nil, "Read the cluster from the output of kubectl get -o yaml or -o json in this `file`, and use no kubeconfig. Repeatable.")
-	flags.StringVar(&o.configFile, "config", "", "The scheduler configuration `file` to assume if none is installed.")
+	flags.StringVar(&o.configFile, "config", "", "The values, rendered chart or scheduler configuration in this `file` apply if none is installed.")
 	flags.BoolVar(&o.ignoreInstalled, "ignore-installed", false, "Assume --config, or the defaults, even if a configuration is installed.")
 	cobra.CheckErr(errors.Join(
 		root.RegisterFlagCompletionFunc("namespace", o.CompleteNamespaces),

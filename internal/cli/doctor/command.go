@@ -14,7 +14,7 @@ import (
 func NewCommand(o *command.Options) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check pools, the scheduler, Pending pods, DaemonSets and draining nodes",
+		Short: "Check the whole cluster, and give a fix for each finding",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), o) },
 	}

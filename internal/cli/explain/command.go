@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/findings"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
 	"github.com/addon-scheduler/addon-scheduler/internal/diagnose"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
@@ -16,14 +17,16 @@ import (
 
 // NewCommand returns the verb.
 func NewCommand(o *command.Options) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:               "explain NAME | KIND/NAME",
-		Short:             "Say why a pod is Pending, and give the smallest fix",
+		Short:             "Say why a pod is Pending or in the wrong place, and give the fix",
 		Example:           "  kubectl addons explain deploy/istiod -n istio-system",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: o.CompletePods,
 		RunE:              func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), o, args[0]) },
 	}
+	o.AddOutputFlag(cmd)
+	return cmd
 }
 
 func run(ctx context.Context, o *command.Options, arg string) error {
@@ -43,7 +46,7 @@ func run(ctx context.Context, o *command.Options, arg string) error {
 	if err != nil {
 		return err
 	}
-	explanation, err := diagnose.Explain(ctx, source, target)
+	explanation, err := diagnose.Explain(ctx, source, target, o.Now)
 	if err != nil {
 		return err
 	}
@@ -59,11 +62,10 @@ func (e report) Print(out *terminal.Page) {
 	out.Table(e.Facts...)
 	out.Gap()
 	out.Table(e.Pools...)
-	out.List("Near misses", terminal.Yellow, e.NearMisses)
-	out.Section("Fix")
-	out.Line(e.Fix.Advice)
-	for _, line := range e.Fix.Paste {
-		out.Line("  " + line)
+	findings.Print(out, e.Findings)
+	if len(e.Findings) == 0 {
+		out.Section("Fix")
+		out.Line(e.AllClear)
 	}
 	out.List("Notes", "", e.Notes)
 }

@@ -15,8 +15,9 @@ import (
 
 type options struct {
 	*command.Options
-	manifests command.Manifests
-	taints    []string
+	manifests   command.Manifests
+	taints      []string
+	changesOnly bool
 }
 
 // NewCommand returns the verb.
@@ -31,6 +32,7 @@ func NewCommand(o *command.Options) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return p.run(cmd.Context()) },
 	}
 	cmd.Flags().StringArrayVar(&p.taints, "taint", nil, "Assume a taint on the nodes that a label selector matches, as `SELECTOR:KEY[=VALUE]:EFFECT`. Repeatable.")
+	cmd.Flags().BoolVar(&p.changesOnly, "changes", false, "Leave out of the table the workloads that stay in the pools they are in.")
 	p.manifests.AddFlags(cmd, o)
 	o.AddOutputFlag(cmd)
 	return cmd
@@ -54,7 +56,7 @@ func (p *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.Deliver(report{made})
+	return p.Deliver(report{made, p.changesOnly})
 }
 
 func (p *options) checkFlags() ([]plan.NewTaint, error) {

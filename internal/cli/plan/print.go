@@ -3,47 +3,91 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/findings"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
 	"github.com/addon-scheduler/addon-scheduler/internal/plan"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
 )
 
-type report struct{ *plan.Plan }
+type report struct {
+	*plan.Plan
+	changesOnly bool
+}
 
 func (p report) Print(out *terminal.Page) {
 	for _, t := range p.Taints {
 		out.Line(fmt.Sprintf("Assuming the taint %s on %s (%s).", t.Taint, words.Count(t.Nodes, "node"), t.Selector))
 	}
+	p.printWorkloads(out)
+	pools := [][]string{{"POOL", "NODES", "PLANNED PODS", "CPU REQUESTED", "MEMORY REQUESTED"}}
+	for _, pool := range p.Pools {
+		pools = append(pools, []string{pool.Name, strconv.Itoa(pool.Nodes), change(pool.Today.Pods, pool.Planned.Pods, ""),
+			change(pool.Today.CPUPercent, pool.Planned.CPUPercent, "%"), change(pool.Today.MemoryPercent, pool.Planned.MemoryPercent, "%")})
+	}
+	out.Gap()
+	out.Table(pools...)
+
+	pending, pendingAsIs := 0, 0
+	for _, pod := range p.Pods {
+		if pod.Node == "" {
+			pending++
+		}
+		if pod.AsIs.Node == "" {
+			pendingAsIs++
+		}
+	}
+	out.Gap()
+	out.Line(fmt.Sprintf("With addon-scheduler, %d of %s placed and %d Pending.", len(p.Pods)-pending, words.Count(len(p.Pods), "pod"), pending))
+	if pendingAsIs != pending {
+		out.Line(fmt.Sprintf("With the marks and schedulers that the cluster has now, %d would be Pending.", pendingAsIs))
+	}
+
+	findings.Print(out, p.Findings)
+	if len(p.MarkNamespaces) > 0 {
+		out.Section("Mark these namespaces first, if they hold only add-ons")
+		out.Line("  " + words.MarkCommand(p.MarkNamespaces...))
+		if p.PendingAfterMarks > 0 {
+			out.Line(words.Count(p.PendingAfterMarks, "pod") + " would still be Pending.")
+		}
+	}
+	out.List("Warnings about the input", terminal.Yellow, p.InputWarnings)
+	out.List("Notes", "", p.Notes)
+}
+
+func change(before, after int, unit string) string {
+	if before == after {
+		return fmt.Sprint(before, unit)
+	}
+	return fmt.Sprintf("%d%s -> %d%s", before, unit, after, unit)
+}
+
+func (p report) printWorkloads(out *terminal.Page) {
 	planned := [][]string{{"NAMESPACE", "WORKLOAD", "TODAY", "WITH ADDON-SCHEDULER", "HOW"}}
-	displaced := [][]string{{"NAMESPACE", "WORKLOAD", "MOVES", "TODAY", "WITH ADDON-SCHEDULER", "HOW"}}
-	var whyPending []string
-	pending := 0
+	displaced := [][]string{{"NAMESPACE", "WORKLOAD", "TODAY", "MOVES", "GOES TO", "HOW"}}
+	unchanged := 0
 	for _, pods := range p.ByWorkload() {
 		today, with, moves := words.Tally{}, words.Tally{}, words.Tally{}
 		var ways []string
 		for _, pod := range pods {
 			today[cmp.Or(pod.Today.Pool, "Pending")]++
 			with[cmp.Or(pod.Pool, "Pending")]++
-			if pod.Evicted {
-				moves["evicted"]++
-			} else {
-				moves["at next restart"]++
-			}
+			moves[map[bool]string{true: "evicted", false: "at restart"}[pod.Evicted]]++
 			ways = words.AppendNew(ways, how(pod))
 		}
 		first := pods[0]
-		if i := slices.IndexFunc(pods, func(pod *plan.Pod) bool { return pod.Node == "" }); i >= 0 {
-			whyPending = append(whyPending, fmt.Sprintf("%s/%s: %s.", first.Namespace, first.Ref(), pods[i].Reason))
-		}
-		pending += with["Pending"]
 		row := []string{first.Namespace, first.Ref().String(), today.String(), with.String(), strings.Join(ways, ", ")}
-		if first.RunningOn == "" {
+		switch {
+		case first.RunningOn != "":
+			displaced = append(displaced, slices.Insert(row, 3, moves.String()))
+		case p.changesOnly && maps.Equal(today, with) && with["Pending"] == 0:
+			unchanged++
+		default:
 			planned = append(planned, row)
-		} else {
-			displaced = append(displaced, slices.Insert(row, 2, moves.String()))
 		}
 	}
 
@@ -51,25 +95,15 @@ func (p report) Print(out *terminal.Page) {
 		out.Gap()
 		out.Table(planned...)
 	}
+	if unchanged > 0 {
+		out.Line(fmt.Sprintf("Not shown: %s whose pools do not change.", words.Count(unchanged, "workload")))
+	}
 	if len(displaced) > 1 {
-		out.Section("Running pods that do not tolerate it, and where they could come back")
+		out.Section("Running pods that do not tolerate it, and where they come back with addon-scheduler")
 		out.Table(displaced...)
 	} else if len(p.Taints) > 0 && !p.EvictsReplaced {
 		out.Section("No running pod has to move.")
 	}
-	out.Gap()
-	out.Line(fmt.Sprintf("With addon-scheduler, %d of %s placed and %d Pending.", len(p.Pods)-pending, words.Count(len(p.Pods), "pod"), pending))
-
-	out.List("Pending", "", whyPending)
-	if len(p.MarkNamespaces) > 0 {
-		out.Section("Mark these namespaces first")
-		out.Line("  " + words.MarkCommand(p.MarkNamespaces...))
-		if p.PendingAfterMarks > 0 {
-			out.Line(words.Count(p.PendingAfterMarks, "pod") + " would still be Pending.")
-		}
-	}
-	out.List("Warnings", terminal.Yellow, p.Warnings)
-	out.List("Notes", "", p.Notes)
 }
 
 func how(p *plan.Pod) string {

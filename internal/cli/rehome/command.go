@@ -37,7 +37,7 @@ func NewCommand(shared *command.Options) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.apply, "apply", false, "Move them, one pod at a time. Without it, nothing is changed.")
 	flags.IntVar(&o.mover.MaxMoves, "max-moves", 0, "Stop after moving this many pods. 0 is no limit.")
-	flags.DurationVar(&o.mover.MinAge, "min-age", 10*time.Minute, "Leave younger pods alone.")
+	flags.DurationVar(&o.mover.MinAge, "min-age", rehome.DefaultMinAge, "Leave younger pods alone.")
 	flags.BoolVar(&o.mover.AllowDowntime, "allow-downtime", false, "Also evict a single replica that cannot be replaced while it runs.")
 	flags.DurationVar(&o.mover.Timeout, "timeout", 5*time.Minute, "How long a replacement has to become Ready.")
 	o.AddOutputFlag(cmd)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
 
@@ -53,23 +52,6 @@ func (p *Page) List(heading, colour string, items []string) {
 	}
 	for _, item := range items {
 		p.WriteString(p.paint(colour, "- "+item) + "\n")
-	}
-}
-
-// Table prints rows in aligned columns.
-func (p *Page) Table(rows ...[]string) {
-	var aligned bytes.Buffer
-	writer := tabwriter.NewWriter(&aligned, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = Printable(cell)
-		}
-		fmt.Fprintln(writer, strings.Join(cells, "\t"))
-	}
-	_ = writer.Flush() // a Buffer cannot fail
-	for line := range strings.Lines(aligned.String()) {
-		p.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
 }
 

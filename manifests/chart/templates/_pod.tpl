@@ -10,7 +10,7 @@ imagePullSecrets:
 nodeSelector:
   {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 2 }}
 tolerations:
-  {{- range include "addon-scheduler.poolTaints" . | fromJsonArray }}
+  {{- range include "addon-scheduler.ownPoolTaints" . | fromJsonArray }}
   - {{ merge (dict "operator" (ternary "Exists" "Equal" (empty .value))) . | toYaml | nindent 4 | trim }}
   {{- end }}
   {{- with .Values.tolerations }}
@@ -21,6 +21,17 @@ securityContext:
   runAsUser: 65532
   runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{/* The taints that our pods tolerate, as a JSON list. A value that --reuse-values leaves out counts as true. */}}
+{{- define "addon-scheduler.ownPoolTaints" -}}
+{{- $listed := list "system" "spot" }}
+{{- range .Values.args.addons }}{{ $listed = concat $listed (.pools | default list) }}{{ end }}
+{{- $pools := list }}
+{{- range .Values.args.pools }}
+{{- if or (has .name $listed) (ne (toString $.Values.runInUnlistedPools) "false") }}{{ $pools = append $pools . }}{{ end }}
+{{- end }}
+{{- include "addon-scheduler.poolTaints" (dict "Files" .Files "Values" (dict "args" (dict "pools" $pools))) }}
 {{- end }}
 
 {{- define "addon-scheduler.container" -}}

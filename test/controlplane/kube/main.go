@@ -1,5 +1,5 @@
-// Command kube is etcd and upstream's control-plane programs in one binary, which links once
-// instead of four times. The first argument picks the program.
+// Command kube is etcd, upstream's control-plane programs and kubectl in one binary, which links once
+// instead of five times. The first argument picks the program.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdmain"
 	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // upstream's binaries export these too
+	kubectl "k8s.io/kubectl/pkg/cmd"
 	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
 	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
 	scheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
@@ -27,11 +28,13 @@ func main() {
 		command = apiserver.NewAPIServerCommand()
 	case os.Args[0] == "kube-controller-manager":
 		command = controllermanager.NewControllerManagerCommand()
+	case os.Args[0] == "kubectl":
+		command = kubectl.NewDefaultKubectlCommand()
 	case os.Args[0] == "kube-scheduler":
 		command = scheduler.NewSchedulerCommand()
 	}
 	if command == nil {
-		fmt.Fprintln(os.Stderr, "usage: kube etcd|kube-apiserver|kube-controller-manager|kube-scheduler [flags]")
+		fmt.Fprintln(os.Stderr, "usage: kube etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubectl [flags]")
 		os.Exit(2)
 	}
 	os.Exit(cli.Run(command))

@@ -1,0 +1,47 @@
+// Package aliases bounds what YAML's aliases expand to. The parsers limit the number of nodes, but not
+// their size, so one long string that is aliased often would fill the memory.
+package aliases
+
+import (
+	"bytes"
+	"errors"
+	"sync/atomic"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxBytes = 32 << 20
+
+// Budget is for the documents of one input, which may be charged to it from several goroutines.
+type Budget struct{ spent atomic.Int64 }
+
+// Charge counts the text's aliases. It leaves errors of syntax to the parser that reads the text next.
+func (b *Budget) Charge(text []byte) error {
+	if !bytes.ContainsRune(text, '&') || !bytes.ContainsRune(text, '*') {
+		return nil
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); b.spent.Load() <= maxBytes; {
+		var document yaml.Node
+		if decoder.Decode(&document) != nil {
+			return nil
+		}
+		b.measure(&document, map[*yaml.Node]int64{})
+	}
+	return errors.New("its YAML aliases expand past the limit of 32 MiB")
+}
+
+// measure returns a node's expanded size. An anchor comes before its aliases, so its size is known by then.
+func (b *Budget) measure(node *yaml.Node, anchored map[*yaml.Node]int64) int64 {
+	if node.Kind == yaml.AliasNode {
+		b.spent.Add(anchored[node.Alias])
+		return anchored[node.Alias]
+	}
+	size := int64(len(node.Value) + len(`"",`))
+	for _, child := range node.Content {
+		size = min(size+b.measure(child, anchored), maxBytes+1)
+	}
+	if node.Anchor != "" {
+		anchored[node] = size
+	}
+	return size
+}

@@ -1,0 +1,64 @@
+// Package check is kubectl addons check.
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"github.com/addon-scheduler/addon-scheduler/internal/objects"
+	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+
+	"github.com/spf13/cobra"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
+	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/configfile"
+	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+)
+
+// NewCommand returns the verb.
+func NewCommand(o *command.Options) *cobra.Command {
+	return &cobra.Command{
+		Use:     "check FILE",
+		Short:   "Validate a values file, a rendered chart or a scheduler configuration, with no cluster",
+		Example: "  kubectl addons check values.yaml\n  helm template addon-scheduler ./chart -f values.yaml | kubectl addons check -",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), o, args[0]) },
+	}
+}
+
+func run(ctx context.Context, o *command.Options, path string) error {
+	file, err := configfile.Load(path, o.In)
+	if err != nil {
+		return err
+	}
+	// Only starting the profiles shows a plugin that does not exist.
+	_, err = simulate.NewCluster(ctx, file.Config, &objects.Set{}, file.Routing, nil)
+	if err := errors.Join(err, config.CheckLease(file.Config)); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return o.Deliver(report{file})
+}
+
+type report struct{ *configfile.File }
+
+// HasFindings is false because an invalid file is bad input.
+func (report) HasFindings() bool { return false }
+
+func (r report) Print(out *terminal.Page) {
+	out.Line("Valid as " + r.Form + ".")
+	if r.Routing != "" {
+		out.Line("Routing is " + inventory.DescribeRouting(r.Routing) + ".")
+	}
+	rows := [][]string{{"RULE", "POOLS", "NEVER"}}
+	for _, policy := range config.Policies(r.Config) {
+		for _, rule := range policy.Rules {
+			rows = append(rows, []string{rule.Name, placement.PoolNames(rule.Pools), cmp.Or(placement.PoolNames(rule.Closed()), "-")})
+		}
+	}
+	out.Gap()
+	out.Table(rows...)
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
+	"github.com/addon-scheduler/addon-scheduler/test/harness"
+)
+
+func TestConfigTakesEveryForm(t *testing.T) {
+	const args = `{addons: [{name: cheap, namespaces: [apps], pools: [spot]}]}`
+	values := "# ours\nreplicas: 3\nargs: " + args + "\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cluster, pod := "--cluster="+file(t, fixture.System("sys"), fixture.Spot("spot")), "-f="+file(t, app())
+	for name, text := range map[string]string{
+		"values":                      values,
+		"values from Windows":         "\ufeff" + strings.ReplaceAll(values, "\n", "\r\n"),
+		"values from PowerShell":      utf16,
+		"helm get values":             "USER-SUPPLIED VALUES:\n" + values,
+		"values as JSON":              `{"args": {"addons": [{"name": "cheap", "namespaces": ["apps"], "pools": ["spot"]}]}}`,
+		"a rendered chart":            "---\n# Source: a.yaml\n" + fixture.YAML(fixture.Namespace("tools"), configured(args)),
+		"a scheduler's configuration": fixture.Config(args),
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, text, "check", "-").want(t, exitOK, "Valid as a", "cheap spot -")
+			run(t, "", "plan", cluster, pod, "--config", harness.File(t, text)).want(t, exitOK, "spot (1) routed")
+		})
+	}
+	run(t, "routing: {enabled: false}", "plan", "--cluster", file(t, fixture.System("sys"), fixture.Regular("user")), "-f", file(t, app().Marked()), "--config=-").want(t, exitOK, "regular (1) unaided")
+}
+
+func TestCheckNamesTheFault(t *testing.T) {
+	aliased := "a: &a " + strings.Repeat("x", 500_000) + "\nb: [" + strings.Repeat("*a,", 6000) + "]\n"
+	for want, text := range map[string]string{
+		"is empty":                         "\n",
+		"'replica' not allowed":            "replica: 2",
+		"at '/replicas': got string":       "replicas: two",
+		"args.addons[0].pools[0]":          "args: {addons: [{name: a, podSelector: {}, pools: [systems]}]}",
+		"is never waived":                  "args: {pools: [{name: a, taints: [{key: node.kubernetes.io/not-ready}]}]}",
+		"args.headroom.system.cpu":         "args: {headroom: {system: {cpu: 1e999999999}}}",
+		"Gate needs args.writeTolerations": "{routing: {mode: Gate}, args: {writeTolerations: false}}",
+		"more than one document":           "replicas: 1\n---\nreplicas: 2",
+		"not the chart's ConfigMap":        fixture.YAML(app()),
+		"not a values file":                "- a\n- b",
+		"not a scheduler configuration":    "profiles: []",
+		"default scheduler's Lease":        fixture.ConfigHeader + "leaderElection: {resourceName: kube-scheduler}",
+		`"Nonesuch" does not exist`:        strings.Replace(fixture.Config("{}"), "weight: 3}", "weight: 3}, {name: Nonesuch}", 1),
+		"past the limit of 32 MiB":         aliased,
+		"limit of 8 MiB":                   strings.Repeat("#", 9<<20),
+	} {
+		run(t, text, "check", "-").want(t, exitBadInput, want)
+	}
+}
+
+func TestEveryExampleIsValid(t *testing.T) {
+	checked := 0
+	err := filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.Name() == "bin" || entry.Name() == ".git":
+			return fs.SkipDir
+		case strings.Contains(path, "manifests/examples/") || path == "../../manifests/install.yaml":
+			run(t, "", "check", path).want(t, exitOK)
+		case filepath.Ext(path) == ".md":
+			text, err := os.ReadFile(path)
+			for _, block := range regexp.MustCompile("(?s)```yaml\n(# values.yaml\n.*?)```").FindAllStringSubmatch(string(text), -1) {
+				checked++
+				run(t, block[1], "check", "-").want(t, exitOK)
+			}
+			return err
+		}
+		return nil
+	})
+	if err != nil || checked < 10 {
+		t.Errorf("checked %d examples: %v", checked, err)
+	}
+}
+
+func TestAnotherConfigMapOfOurName(t *testing.T) {
+	for _, data := range []string{"colour: blue", fixture.ConfigHeader + "profiles: [{schedulerName: theirs}]"} {
+		unrelated := &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "addon-scheduler"}, Data: map[string]string{"config.yaml": data}}
+		run(t, "", "doctor", "--cluster", file(t, fixture.Regular("user"), unrelated)).want(t, exitOK, "The rules are from the defaults.")
+		run(t, "", "doctor", "--cluster", file(t, fixture.Regular("user"), unrelated, routedBy("Gate"))).want(t, exitOK, "ConfigMap tools/addon-scheduler")
+	}
+}
+
+func TestInit(t *testing.T) {
+	gke := func(name, taint string) fixture.NodeBuilder {
+		return fixture.Regular(name).Label("cloud.google.com/gke-nodepool", name).Taint(taint)
+	}
+	user, gpu, team := fixture.Regular("user").CPU("150m"), gke("gpu", "nvidia.com/gpu=present:NoSchedule"), gke("ml", "team=yes:NoSchedule")
+	for name, tc := range map[string]struct {
+		cluster list
+		// goesTo is the pools of two add-on pods, of which a node named user holds one.
+		goesTo string
+		want   []string
+	}{
+		"AKS needs no pools":             {list{fixture.System("sys"), user, fixture.Spot("spot")}, "system (2)", []string{"those of AKS", "pools: []", "!criticalPodsQuota"}},
+		"an infra pool becomes system":   {list{gke("infra", "dedicated=infra:NoSchedule"), user, gpu}, "system (2)", []string{"criticalPodsQuota: true", `{"cloud.google.com/gke-nodepool":"infra"}`, "CriticalAddonsOnly"}},
+		"GPU and team pools stay closed": {list{user, gpu, team}, "Pending (1), regular (1)", []string{`name: "gpu"`, `name: "team"`, "Closed", "runInUnlistedPools: false"}},
+		"a custom spot taint":            {list{user, fixture.Regular("cheap").Taint("lifecycle=spot:NoSchedule")}, "regular (1), spot (1)", nil},
+		"every node is tainted":          {list{fixture.Regular("cp").Taint(controlPlaneTaint), fixture.Regular("apps").Taint("kind=apps:NoSchedule"), gpu}, "system (2)", []string{"for want of any other", `name: "control-plane"`}},
+		"a taint that two groups share":  {list{fixture.Regular("infra").Taint("infra:NoSchedule"), fixture.Regular("gpu").Taint("infra:NoSchedule").Taint("gpu:NoSchedule")}, "system (2)", nil},
+		"passing taints make no pool":    {list{user, fixture.Regular("new").Taint("node.cilium.io/agent-not-ready:NoExecute"), fargateNode()}, "Pending (1), regular (1)", []string{"pools: []"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := "--cluster=" + file(t, append(tc.cluster, fixture.Namespace("cert-manager"), fixture.Namespace("kube-system"), fixture.Namespace("shop"))...)
+			values := run(t, "", "init", cluster)
+			values.want(t, exitOK, append(tc.want, `- "cert-manager"`, `!"shop"`, `!"kube-system"`)...)
+			code := map[bool]int{true: exitFindings}[strings.Contains(tc.goesTo, "Pending")]
+			run(t, values.stdout, "plan", cluster, "--config=-", "-f", file(t, fixture.Pod("cert-manager", "app").Deployment(2))).want(t, code, fmt.Sprint(tc.goesTo, " routed"))
+		})
+	}
+	run(t, "", "init", "--cluster", file(t, fixture.Regular("odd").Taint("a\nreplicas=0:NoSchedule"))).want(t, exitBadInput, "cannot be configured")
+}

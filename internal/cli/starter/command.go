@@ -1,0 +1,41 @@
+// Package starter is kubectl addons init, a name that no Go package can have.
+package starter
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
+	"github.com/addon-scheduler/addon-scheduler/internal/cli/terminal"
+	"github.com/addon-scheduler/addon-scheduler/internal/starter"
+)
+
+// NewCommand returns the verb.
+func NewCommand(o *command.Options) *cobra.Command {
+	return &cobra.Command{
+		Use:     "init",
+		Short:   "Print a commented values.yaml for this cluster",
+		Example: "  kubectl addons init > values.yaml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			source, err := o.Load(cmd.Context())
+			if err != nil {
+				return err
+			}
+			lines, err := starter.Values(source)
+			if err != nil {
+				return err
+			}
+			return o.Deliver(report(lines))
+		},
+	}
+}
+
+type report []string
+
+func (report) HasFindings() bool { return false }
+
+func (r report) Print(out *terminal.Page) {
+	for _, line := range r {
+		out.Line(line)
+	}
+}

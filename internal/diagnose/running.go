@@ -1,0 +1,149 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/rehome"
+	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
+	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
+	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
+)
+
+// placed is the add-on pods of one workload that have a node, or would.
+type placed struct {
+	*Examiner
+	ref  workload.Ref
+	rule *placement.Rule
+	pods []*v1.Pod
+	// outlook is nil if they are all in their first pool.
+	outlook *rehome.Workload
+}
+
+// findMisplaced reports the running add-ons that are not where they should be. namespace may be empty, for all.
+func (e *Examiner) findMisplaced(ctx context.Context, pods []*v1.Pod, namespace string) (findings Findings, err error) {
+	away, err := rehome.Outlook(ctx, e.source, e.cluster, namespace, e.now)
+	outlooks := map[workload.Ref]*rehome.Workload{}
+	for _, w := range away {
+		outlooks[w.Ref()] = w
+	}
+	groupPods(pods, func(pod *v1.Pod) string {
+		if rule := e.cluster.RuleFor(pod); rule != nil && alive(pod) && e.cluster.Node(pod.Spec.NodeName) != nil {
+			return rule.Name
+		}
+		return ""
+	}, func(group PodGroup, _ string, members []*v1.Pod) {
+		p := placed{Examiner: e, ref: group.Ref(), rule: e.cluster.RuleFor(members[0]), pods: members, outlook: outlooks[group.Ref()]}
+		elsewhere := p.inClosedPool()
+		if elsewhere == nil {
+			elsewhere = p.awayFromHome()
+		}
+		if elsewhere == nil {
+			elsewhere = p.onSpot()
+		}
+		findings = slices.Concat(findings, p.cannotRun(), elsewhere, p.onDrainingNodes(), p.onOneNode(), e.otherArchitecture(subject{pod: members[0]}, members))
+	})
+	return findings, err
+}
+
+func (p placed) on(match func(*v1.Pod, *v1.Node) bool) []*v1.Pod {
+	return filter(p.pods, func(pod *v1.Pod) bool { return match(pod, p.cluster.Node(pod.Spec.NodeName)) })
+}
+
+func (p placed) report(pods []*v1.Pod, f Finding) Findings {
+	return Findings{f.about(p.ref, namesOf(pods)...)}
+}
+
+// cannotRun trusts a pod that is Ready: its images and volumes evidently do work there.
+func (p placed) cannotRun() Findings {
+	pods := p.on(func(pod *v1.Pod, node *v1.Node) bool {
+		return !podutil.IsPodReady(pod) && p.cluster.Unfit(pod)(node) != ""
+	})
+	if len(pods) == 0 {
+		return nil
+	}
+	pod := pods[0]
+	lack := p.cluster.Unfit(pod)(p.cluster.Node(pod.Spec.NodeName))
+	f := Finding{Code: CannotRunThere, Severity: Problem, Message: fmt.Sprintf("It is on node %s, which %s.", pod.Spec.NodeName, lack)}
+	switch {
+	case lack == simulate.OtherOS && placement.RunsOn(pod) == placement.Linux:
+		f.Message = fmt.Sprintf("It is on the Windows node %s, and does not ask for Windows.", pod.Spec.NodeName)
+		f.Fix = patching("Keep it to Linux", specPatch("nodeSelector", map[string]*string{v1.LabelOSStable: new("linux")}))(subject{pod: pod})
+	case replacesPods(p.ref) && p.routed():
+		f.Fix = either(advise("Replace the pod. addon-scheduler gives the new one a node that can run it:", deleteCommand(pod)), advise("Run the driver's DaemonSet on that node too."))
+	default:
+		f.Fix = []Step{advise("Run the driver's DaemonSet on that node too, or keep the pod off it with a nodeSelector.")}
+	}
+	return p.report(pods, f)
+}
+
+func (p placed) onSpot() Findings {
+	pods := p.on(func(_ *v1.Pod, node *v1.Node) bool { return p.cluster.PoolOf(node.Name) == v1alpha1.PoolSpot })
+	if len(pods) == 0 || p.rule.Pools[0].Name == v1alpha1.PoolSpot {
+		return nil
+	}
+	return p.report(pods, onSpot(fmt.Sprintf("It has %s on spot nodes, which can vanish together.", words.Count(len(pods), "pod"))))
+}
+
+func onSpot(message string) Finding {
+	return Finding{Code: OnSpot, Severity: Warning, Message: message,
+		Fix: either(advise("Make room in an earlier pool."), advise("If it should rather wait than run there, give it a rule with never: [spot]."))}
+}
+
+func (p placed) onDrainingNodes() Findings {
+	pods := p.on(func(_ *v1.Pod, node *v1.Node) bool { return taints.Draining(node) })
+	if len(pods) == 0 {
+		return nil
+	}
+	return p.report(pods, Finding{Code: OnDrainingNode, Severity: Problem, Message: fmt.Sprintf("It runs on node %s, which is cordoned or being removed.", pods[0].Spec.NodeName),
+		Fix: []Step{advise("Let the drain finish, or uncordon a node that is staying. If the pod is not evicted, look at its disruption budget:", words.Shell("kubectl", "get", "poddisruptionbudgets", "-n", p.ref.Namespace))}})
+}
+
+func (p placed) onOneNode() Findings {
+	node := p.pods[0].Spec.NodeName
+	if len(p.pods) < 2 || !replacesPods(p.ref) || len(p.cluster.Nodes) < 2 || slices.ContainsFunc(p.pods, func(pod *v1.Pod) bool { return pod.Spec.NodeName != node }) {
+		return nil
+	}
+	pool := p.rule.Pools[max(0, slices.IndexFunc(p.rule.Pools, func(pool *placement.Pool) bool { return len(p.cluster.NodesOf(pool)) > 0 }))]
+	f := onOneNode(len(p.pods), node, pool.Name)
+	f.Fix = slices.Insert(f.Fix, 1, advise("Replace one pod. The scheduler prefers a node that has no replica:", deleteCommand(p.pods[len(p.pods)-1])))
+	return p.report(p.pods, f)
+}
+
+func onOneNode(replicas int, node, pool string) Finding {
+	return Finding{Code: OnOneNode, Severity: Warning, Message: fmt.Sprintf("All %d replicas share one node, %s.", replicas, node),
+		Fix: either(advise("See that pool "+pool+" has a second node with room."), advise("Give it a required anti-affinity by node, which sends a replica to the next pool if need be."))}
+}
+
+// otherArchitecture warns until a Ready pod has shown that the images run there.
+func (e *Examiner) otherArchitecture(s subject, running []*v1.Pod) Findings {
+	template := s.pod
+	if !s.madeUp {
+		template, _ = e.source.Replacement(s.pod, e.owners)
+	}
+	foreign, usual := e.cluster.Architectures(template)
+	there := filter(running, func(pod *v1.Pod) bool {
+		return slices.Contains(foreign, e.cluster.Node(pod.Spec.NodeName).Labels[v1.LabelArchStable])
+	})
+	if len(foreign) == 0 || slices.ContainsFunc(there, podutil.IsPodReady) {
+		return nil
+	}
+	f := Finding{Code: OtherArchitecture, Severity: Warning,
+		Message: fmt.Sprintf("It would run on %s unmarked, but pool %s has %s nodes.", words.Some(usual), e.cluster.RuleFor(template).Pools[0].Name, words.Some(foreign)),
+		Fix:     patching("If its images are not built for those, name its architecture", specPatch("nodeSelector", map[string]*string{v1.LabelArchStable: &usual[0]}))(s)}
+	for _, pod := range there {
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if waiting := status.State.Waiting; waiting != nil && slices.Contains([]string{"CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull"}, waiting.Reason) {
+				f.Severity, f.Evidence = Problem, []string{fmt.Sprintf("On %s, its container %s is in %s.", pod.Spec.NodeName, status.Name, waiting.Reason)}
+			}
+		}
+	}
+	return Findings{f.about(workload.Of(s.pod), namesOf(there)...)}
+}

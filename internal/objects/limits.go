@@ -1,0 +1,81 @@
+package objects
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	kjson "sigs.k8s.io/json"
+)
+
+const (
+	// MaxInputBytes limits one file or stream. A JSON dump of 5,000 nodes and 50,000 pods is a quarter of it.
+	MaxInputBytes = 2 << 30
+	// maxObjectBytes is ten times what the API server accepts.
+	maxObjectBytes = 32 << 20
+	// maxListDepth bounds the work, since each level parses all that it holds.
+	maxListDepth = 8
+)
+
+var (
+	errTooLarge       = errors.New("larger than the limit of 2 GiB for one input")
+	errObjectTooLarge = errors.New("larger than the limit of 32 MiB for one object")
+	errTooDeep        = fmt.Errorf("nested past the limit of %d Lists", maxListDepth)
+)
+
+// limitedReader fails where io.LimitReader would pass a cut-off input as whole. Every object has metadata, so a
+// stretch without that word is within one object, and can be refused before a parser has gathered it.
+type limitedReader struct {
+	io.Reader
+	total, sinceMetadata int64
+}
+
+func (r *limitedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.total += int64(n)
+	if r.sinceMetadata += int64(n); r.sinceMetadata <= maxObjectBytes && bytes.Contains(p[:n], []byte("metadata")) {
+		r.sinceMetadata = 0
+	}
+	switch {
+	case r.total > MaxInputBytes:
+		return 0, errTooLarge
+	case r.sinceMetadata > maxObjectBytes:
+		return 0, errObjectTooLarge
+	}
+	return n, err
+}
+
+var hugeNumber = regexp.MustCompile(`^[+-]?([\d.]*[eE][+-]?0*[1-9]\d{2,}|[\d.]{100,}\S*)$`)
+
+// checkQuantities refuses a quantity such as 1e999999999, which takes hours to parse or compare. The same text
+// is fine as a label or a commit's hash. So a copy is decoded with true in its place, which only a quantity minds.
+func checkQuantities(text []byte, empty Object) error {
+	var probe []byte
+	copied, position := 0, 0
+	for part := range bytes.SplitSeq(text, []byte(`"`)) { // a string, or what stands between two
+		if value := bytes.TrimSpace(bytes.Trim(part, " \t\r\n:,{}[]")); len(value) > 3 && value[0] <= '9' && hugeNumber.Match(value) {
+			start := position + bytes.Index(part, value)
+			probe, copied = append(append(probe, text[copied:start]...), "true"...), start+len(value)
+		}
+		position += len(part) + 1
+	}
+	if probe != nil && errors.Is(kjson.UnmarshalCaseSensitivePreserveInts(append(probe, text[copied:]...), empty.DeepCopyObject()), resource.ErrFormatWrong) {
+		return errors.New("a quantity is past the limit of 99 digits, or of 99 for its exponent")
+	}
+	return nil
+}
+
+// checkTaints refuses what the API server would. The scheduler takes an unknown effect for none.
+func checkTaints(node *v1.Node) error {
+	for _, taint := range node.Spec.Taints {
+		if !slices.Contains([]v1.TaintEffect{v1.TaintEffectNoSchedule, v1.TaintEffectPreferNoSchedule, v1.TaintEffectNoExecute}, taint.Effect) {
+			return fmt.Errorf("the taint %s of Node %s has the effect %q: write NoSchedule, PreferNoSchedule or NoExecute", taint.Key, node.Name, taint.Effect)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package recognise
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// The labels of nodes that are no machine, and take only the pods that were made for them.
+const (
+	fargateLabel = "eks.amazonaws.com/compute-type"
+	virtualLabel = "type"
+)
+
+// Virtual returns the requirement that leaves the node out, if it is Fargate's or a virtual kubelet's.
+func Virtual(node *v1.Node) (exclusion v1.NodeSelectorRequirement, virtual bool) {
+	key, value := virtualLabel, "virtual-kubelet"
+	if node.Labels[fargateLabel] == "fargate" {
+		key, value = fargateLabel, "fargate"
+	}
+	if node.Labels[key] != value {
+		return exclusion, false
+	}
+	return v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpNotIn, Values: []string{value}}, true
+}
+
+// ControlPlane reports whether a taint keeps pods off the control plane.
+func ControlPlane(taint v1.Taint) bool {
+	role, isRole := strings.CutPrefix(taint.Key, "node-role.kubernetes.io/")
+	return isRole && slices.Contains([]string{"control-plane", "controlplane", "master", "etcd"}, role)
+}
+
+// Accelerated reports whether a node has a GPU or the like. Its taint may be there before its driver is.
+func Accelerated(node *v1.Node) bool {
+	names := func(text string) bool {
+		return slices.ContainsFunc([]string{"gpu", "tpu", "neuron"}, func(word string) bool { return hasWord(text, word) })
+	}
+	for resource, amount := range node.Status.Allocatable {
+		if names(string(resource)) && !amount.IsZero() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return names(taint.Key) || names(taint.Value) })
+}
+
+// Mentions reports whether a taint's value, or its key without the domain, has one of the words.
+func Mentions(taint v1.Taint, words ...string) bool {
+	name := taint.Key[strings.LastIndex(taint.Key, "/")+1:]
+	return slices.ContainsFunc(words, func(word string) bool { return hasWord(name, word) || hasWord(taint.Value, word) })
+}
+
+func hasWord(text, word string) bool {
+	return slices.Contains(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r < 'a' || r > 'z' }), word)
+}
+
+// StartupAgent says who removes a startup taint, or returns "" for any other key.
+func StartupAgent(key string) string {
+	prefix, name, _ := strings.Cut(key, "/")
+	switch {
+	case key == "cni.istio.io/not-ready":
+		return "istiod's untaint controller, once istio-cni-node is Ready on the node"
+	case key == "node.cloudprovider.kubernetes.io/uninitialized":
+		return "the cloud controller manager"
+	case key == "karpenter.sh/unregistered":
+		return "Karpenter"
+	case name == "agent-not-ready" && strings.Contains(prefix, "cilium"):
+		return "Cilium, once its agent runs on the node"
+	case name == "agent-not-ready":
+		return "the node agent of " + prefix
+	case prefix == "readiness.k8s.io":
+		return "the node readiness controller, once the node meets its rule"
+	case prefix == "startup-taint.cluster-autoscaler.kubernetes.io", prefix == "ignore-taint.cluster-autoscaler.kubernetes.io":
+		return "the agent that " + name + " stands for"
+	}
+	return ""
+}

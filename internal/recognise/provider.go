@@ -1,0 +1,64 @@
+// Package recognise knows the conventions by which providers and charts name things. They shape advice, and never
+// where a pod goes.
+package recognise
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// Provider is who runs a cluster. It is empty if that is unknown.
+type Provider string
+
+// The providers that advice differs for. K3s includes RKE2.
+const (
+	AKS Provider = "AKS"
+	EKS Provider = "EKS"
+	GKE Provider = "GKE"
+	K3s Provider = "k3s"
+)
+
+var signs = []struct {
+	provider                     Provider
+	labelPrefix, version, groups string
+}{
+	{AKS, "kubernetes.azure.com/", "-aks", "kubernetes.azure.com/agentpool"},
+	{EKS, "eks.amazonaws.com/", "-eks", "eks.amazonaws.com/nodegroup"},
+	{GKE, "cloud.google.com/gke-", "-gke", "cloud.google.com/gke-nodepool"},
+	{K3s, "k3s.io/", "+k3s", ""},
+	{K3s, "rke2.io/", "+rke2", ""},
+}
+
+// ProviderOf goes by the nodes' labels and their kubelets' versions.
+func ProviderOf(nodes []*v1.Node) Provider {
+	for _, node := range nodes {
+		for _, sign := range signs {
+			for key := range node.Labels {
+				if strings.HasPrefix(key, sign.labelPrefix) {
+					return sign.provider
+				}
+			}
+			if strings.Contains(node.Status.NodeInfo.KubeletVersion, sign.version) {
+				return sign.provider
+			}
+		}
+	}
+	return ""
+}
+
+// OnAzure also holds for a cluster that its owner runs on Azure's machines.
+func OnAzure(nodes []*v1.Node) bool {
+	return ProviderOf(nodes) == AKS || slices.ContainsFunc(nodes, func(node *v1.Node) bool { return strings.HasPrefix(node.Spec.ProviderID, "azure:") })
+}
+
+// GroupLabel returns the label that names the node's group at its provider, if it has one.
+func GroupLabel(node *v1.Node) (key, value string) {
+	for _, sign := range signs {
+		if value := node.Labels[sign.groups]; value != "" {
+			return sign.groups, value
+		}
+	}
+	return "", ""
+}

@@ -1,0 +1,33 @@
+package simulate
+
+import (
+	"encoding/json"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/resource"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
+)
+
+// Likeness is equal for admitted pods that fit the same nodes, so that a thousand alike are simulated once.
+func (c *Cluster) Likeness(pod *v1.Pod) string {
+	s := &pod.Spec
+	like := v1.PodTemplateSpec{Spec: v1.PodSpec{
+		NodeName: s.NodeName, NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations, TopologySpreadConstraints: s.TopologySpreadConstraints,
+		SchedulerName: s.SchedulerName, Priority: s.Priority, PreemptionPolicy: s.PreemptionPolicy, OS: s.OS, SecurityContext: s.SecurityContext, Volumes: s.Volumes,
+		Overhead: resource.PodRequests(pod, resource.PodResourcesOptions{}),
+	}}
+	for _, container := range s.Containers {
+		like.Spec.Containers = append(like.Spec.Containers, v1.Container{Ports: container.Ports})
+	}
+	like.Namespace = pod.Namespace
+	if rule := c.RuleFor(pod); rule != nil {
+		like.Name = rule.Name
+	}
+	// Otherwise labels matter only to another pod's anti-affinity.
+	if c.anyRepels || s.Affinity != nil || len(s.TopologySpreadConstraints) > 0 {
+		like.Labels = workload.SharedLabels(pod)
+	}
+	text, _ := json.Marshal(like) // a template always encodes
+	return string(text)
+}

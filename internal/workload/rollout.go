@@ -1,0 +1,26 @@
+package workload
+
+import (
+	"cmp"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	"k8s.io/utils/ptr"
+)
+
+// MustSurge reports whether a Deployment's rollout stops no old pod until a new one is Ready.
+func MustSurge(deployment *appsv1.Deployment) bool {
+	strategy, quarter := deployment.Spec.Strategy, new(intstr.FromString("25%"))
+	rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
+	_, unavailable, err := deploymentutil.ResolveFenceposts(cmp.Or(rolling.MaxSurge, quarter), cmp.Or(rolling.MaxUnavailable, quarter), ptr.Deref(deployment.Spec.Replicas, 1))
+	return strategy.Type != appsv1.RecreateDeploymentStrategyType && err == nil && unavailable == 0
+}
+
+// OfNextRevision makes a Deployment's pod one of the ReplicaSet that a rollout would create.
+func OfNextRevision(pod *v1.Pod, deployment string) {
+	pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "restarted"
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: deployment + "-restarted", UID: "restarted", Controller: new(true)}}
+}
