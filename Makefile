@@ -9,6 +9,8 @@ GORELEASER ?= goreleaser
 SYFT ?= syft
 ACTIONLINT ?= actionlint
 HELM ?= bin/helm
+HELM3 ?= helm3
+CNI ?= /usr/lib/cni
 
 # Every target builds with the same settings, so Kubernetes is compiled once and then cached.
 export CGO_ENABLED := 0
@@ -39,6 +41,8 @@ bin/kube-scheduler: FORCE
 	@$(BUILD) $@ k8s.io/kubernetes/cmd/kube-scheduler -ldflags '$(KUBE_LDFLAGS)'
 bin/helm: FORCE
 	@$(BUILD) $@ helm.sh/helm/v4/cmd/helm -ldflags '-s -w'
+bin/idle: FORCE
+	@$(BUILD) $@ ./test/e2e/idle -ldflags '-s -w'
 bin/demo: FORCE
 	@$(BUILD) $@ ./hack/demo -ldflags '-s -w'
 # The last release, binary and chart, for the tests of upgrades. It needs the repository's history.
@@ -70,7 +74,7 @@ release-host:
 test: test-unit test-race test-integration
 
 test-unit:
-	go test ./cmd/... ./hack/... ./internal/... ./pkg/...
+	go test ./cmd/... ./hack/... ./internal/... ./pkg/... ./test/compat
 
 test-race:
 	@if command -v "$$(go env CC)" >/dev/null || [ "$$(go env GOOS)" = darwin ]; then \
@@ -81,19 +85,22 @@ test-integration: $(TEST_PROGRAMS)
 	go test -count=1 -timeout 20m ./test/integration
 
 KUBE_134 ?= $(CURDIR)/bin/kubernetes-1.34
+INSTALL_134 = [ -x '$(KUBE_134)/bin/kube-apiserver' ] || micromamba create -qy -p '$(KUBE_134)' -c conda-forge kubernetes-server=1.34.3
 test-compat: $(TEST_PROGRAMS)
-	[ -x '$(KUBE_134)/bin/kube-apiserver' ] || micromamba create -qy -p '$(KUBE_134)' -c conda-forge kubernetes-server=1.34.3
+	$(INSTALL_134)
 	KUBE_134_BIN='$(KUBE_134)/bin' go test -count=1 -timeout 20m ./test/integration -run 'TestOlderKubernetes|TestGate'
 
 # The programs are not prerequisites, so that the preflight comes first, under make -j too.
 test-e2e:
-	@hack/e2e-preflight.sh
-	$(MAKE) $(TEST_PROGRAMS) bin/released
+	@CNI='$(CNI)' hack/e2e-preflight.sh
+	$(INSTALL_134)
+	$(MAKE) bin/kube bin/helm bin/idle bin/released
+	$(MAKE) -C bin/released image ARCHS=$$(go env GOHOSTARCH) IMAGE=localhost/released:0.1.0 VERSION=$(RELEASED)
 	$(MAKE) release-host
-	go test -count=1 -timeout 30m ./test/e2e -e2e
+	PATH="$$PATH:$(KUBE_134)/bin" go test -count=1 -timeout 30m -v ./test/e2e -e2e -kube134 '$(KUBE_134)/bin' -cni '$(CNI)'
 
-test-release: release-host bin/kube
-	go test -count=1 -timeout 10m ./test/release -dist $(CURDIR)/dist
+test-release: release-host
+	go test -count=1 ./test/release -dist '$(CURDIR)/dist' -helm3 '$(HELM3)'
 
 SOAK ?= 10m
 SEED ?= 1

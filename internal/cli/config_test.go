@@ -45,21 +45,24 @@ func TestConfigTakesEveryForm(t *testing.T) {
 func TestCheckNamesTheFault(t *testing.T) {
 	aliased := "a: &a " + strings.Repeat("x", 500_000) + "\nb: [" + strings.Repeat("*a,", 6000) + "]\n"
 	for want, text := range map[string]string{
-		"is empty":                         "\n",
-		"'replica' not allowed":            "replica: 2",
-		"at '/replicas': got string":       "replicas: two",
-		"args.addons[0].pools[0]":          "args: {addons: [{name: a, podSelector: {}, pools: [systems]}]}",
-		"is never waived":                  "args: {pools: [{name: a, taints: [{key: node.kubernetes.io/not-ready}]}]}",
-		"args.headroom.system.cpu":         "args: {headroom: {system: {cpu: 1e999999999}}}",
-		"Gate needs args.writeTolerations": "{routing: {mode: Gate}, args: {writeTolerations: false}}",
-		"more than one document":           "replicas: 1\n---\nreplicas: 2",
-		"not the chart's ConfigMap":        fixture.YAML(app()),
-		"not a values file":                "- a\n- b",
-		"not a scheduler configuration":    "profiles: []",
-		"default scheduler's Lease":        fixture.ConfigHeader + "leaderElection: {resourceName: kube-scheduler}",
-		`"Nonesuch" does not exist`:        strings.Replace(fixture.Config("{}"), "weight: 3}", "weight: 3}, {name: Nonesuch}", 1),
-		"past the limit of 32 MiB":         aliased,
-		"limit of 8 MiB":                   strings.Repeat("#", 9<<20),
+		"is empty":                             "\n",
+		"'replica' not allowed":                "replica: 2",
+		"at '/replicas': got string":           "replicas: two",
+		"args.addons[0].pools[0]":              "args: {addons: [{name: a, podSelector: {}, pools: [systems]}]}",
+		"is never waived":                      "args: {pools: [{name: a, taints: [{key: node.kubernetes.io/not-ready}]}]}",
+		"args.headroom.system.cpu":             "args: {headroom: {system: {cpu: 1e999999999}}}",
+		"Gate needs args.writeTolerations":     "{routing: {mode: Gate}, args: {writeTolerations: false}}",
+		"tolerations[0].operator":              "tolerations: [{key: a, operator: exists}]",
+		"Pod resources: quantities must match": "resources: {requests: {cpu: lots}}",
+		"rehome.schedule":                      "rehome: {schedule: nonsense}",
+		"more than one document":               "replicas: 1\n---\nreplicas: 2",
+		"not the chart's ConfigMap":            fixture.YAML(app()),
+		"not a values file":                    "- a\n- b",
+		"not a scheduler configuration":        "profiles: []",
+		"default scheduler's Lease":            fixture.ConfigHeader + "leaderElection: {resourceName: kube-scheduler}",
+		`"Nonesuch" does not exist`:            strings.Replace(fixture.Config("{}"), "weight: 3}", "weight: 3}, {name: Nonesuch}", 1),
+		"past the limit of 32 MiB":             aliased,
+		"limit of 8 MiB":                       strings.Repeat("#", 9<<20),
 	} {
 		run(t, text, "check", "-").want(t, exitBadInput, want)
 	}
@@ -107,13 +110,15 @@ func TestInit(t *testing.T) {
 		goesTo string
 		want   []string
 	}{
-		"AKS needs no pools":             {list{fixture.System("sys"), user, fixture.Spot("spot")}, "system (2)", []string{"those of AKS", "pools: []", "!criticalPodsQuota"}},
-		"an infra pool becomes system":   {list{gke("infra", "dedicated=infra:NoSchedule"), user, gpu}, "system (2)", []string{"criticalPodsQuota: true", `{"cloud.google.com/gke-nodepool":"infra"}`, "CriticalAddonsOnly"}},
-		"GPU and team pools stay closed": {list{user, gpu, team}, "Pending (1), regular (1)", []string{`name: "gpu"`, `name: "team"`, "Closed", "runInUnlistedPools: false"}},
-		"a custom spot taint":            {list{user, fixture.Regular("cheap").Taint("lifecycle=spot:NoSchedule")}, "regular (1), spot (1)", nil},
-		"every node is tainted":          {list{fixture.Regular("cp").Taint(controlPlaneTaint), fixture.Regular("apps").Taint("kind=apps:NoSchedule"), gpu}, "system (2)", []string{"for want of any other", `name: "control-plane"`}},
-		"a taint that two groups share":  {list{fixture.Regular("infra").Taint("infra:NoSchedule"), fixture.Regular("gpu").Taint("infra:NoSchedule").Taint("gpu:NoSchedule")}, "system (2)", nil},
-		"passing taints make no pool":    {list{user, fixture.Regular("new").Taint("node.cilium.io/agent-not-ready:NoExecute"), fargateNode()}, "Pending (1), regular (1)", []string{"pools: []"}},
+		"AKS needs no pools":                 {list{fixture.System("sys"), user, fixture.Spot("spot")}, "system (2)", []string{"those of AKS", "pools: []", "!criticalPodsQuota"}},
+		"an infra pool becomes system":       {list{gke("infra", "dedicated=infra:NoSchedule"), user, gpu}, "system (2)", []string{"criticalPodsQuota: true", `{"cloud.google.com/gke-nodepool":"infra"}`, "CriticalAddonsOnly"}},
+		"GPU and team pools stay closed":     {list{user, gpu, team}, "Pending (1), regular (1)", []string{`name: "gpu"`, `name: "team"`, "Closed", "runInUnlistedPools: false"}},
+		"a custom spot taint":                {list{user, fixture.Regular("cheap").Taint("lifecycle=spot:NoSchedule")}, "regular (1), spot (1)", nil},
+		"every node is tainted":              {list{fixture.Regular("cp").Taint(controlPlaneTaint), fixture.Regular("apps").Taint("kind=apps:NoSchedule"), gpu}, "system (2)", []string{"for want of any other", `name: "control-plane"`}},
+		"a taint that two groups share":      {list{fixture.Regular("infra").Taint("infra:NoSchedule"), fixture.Regular("gpu").Taint("infra:NoSchedule").Taint("gpu:NoSchedule")}, "system (2)", nil},
+		"a team that sounds like a platform": {list{user, fixture.Regular("data").Taint("dedicated=data-platform:NoSchedule"), fixture.Regular("theirs").Taint("team=platform:NoSchedule")}, "Pending (1), regular (1)", nil},
+		"only spot is untainted":             {list{gpu, fixture.Regular("cheap").Label("karpenter.sh/capacity-type", "spot")}, "spot (2)", nil},
+		"passing taints make no pool":        {list{user, fixture.Regular("new").Taint("node.cilium.io/agent-not-ready:NoExecute"), fargateNode()}, "Pending (1), regular (1)", []string{"pools: []"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster := "--cluster=" + file(t, append(tc.cluster, fixture.Namespace("cert-manager"), fixture.Namespace("kube-system"), fixture.Namespace("shop"))...)

@@ -78,6 +78,9 @@ func TestDoctor(t *testing.T) {
 	deleted.DeletionTimestamp = &metav1.Time{Time: testNow.Add(-120 * time.Hour)}
 	refused := fixture.Pod("apps", "app").Deployment(1)
 	refused.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: v1.ConditionTrue, Message: "exceeded quota: small"}}
+	forgotten, empty := fixture.Pod("apps", "app").On("user"), addon().StatefulSet(3)
+	forgotten.Status.Phase, forgotten.CreationTimestamp = v1.PodPending, metav1.NewTime(testNow.Add(-time.Hour))
+	empty.CreationTimestamp = forgotten.CreationTimestamp
 	young := fixture.Pod("apps", "app")
 	young.CreationTimestamp = metav1.NewTime(testNow.Add(-time.Second))
 	system, system2, user, spot := fixture.System("sys"), fixture.System("sys-2"), fixture.Regular("user"), fixture.Spot("spot")
@@ -97,14 +100,20 @@ func TestDoctor(t *testing.T) {
 			append(settled(addon(), "sys", "sys-2"), system, system2, user, spot, leaseRenewed(2*time.Second), agent().Tolerate("").DaemonSet(), fixture.Pod("shop", "web").On("user"), noSpot), "",
 			[]string{"system 2 0 2 " + fixture.SystemTaint, "leading: replica-1", "No problems found."},
 		},
-		"an old dump":              {list{user, leaseRenewed(time.Hour)}, "", []string{"Scheduler: unknown", "60m ago"}},
-		"no replica runs":          {list{system, replicaOf("tools", "addon-scheduler", "").Tolerate(fixture.SystemTaint).CPU("64")}, "scheduler-down too-large", []string{"none of its replicas runs"}},
-		"every Pending pod":        {list{system, user, fixture.Pod("apps", "huge").CPU("64"), fixture.Pod("apps", "picky").Select("disk", "ssd"), agent().OwnedBy("DaemonSet", "agent").CPU("64")}, "too-large selector-mismatch too-large", nil},
-		"a pod that has just come": {list{user, young}, "being-placed?", []string{"Found 0 problems and 1 warning.", "!No problems found"}},
-		"a pod at another's gate":  {list{user, fixture.Pod("apps", "app").Gate("example.com/queue")}, "other-gate?", nil},
-		"a pod left at our gate":   {list{user, fixture.Pod("apps", "app").Gate(fixture.Gate)}, "held-at-gate", nil},
-		"an image that is missing": {list{user, waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ImagePullBackOff")}, "not-starting", []string{"waits: ImagePullBackOff"}},
-		"an image being pulled":    {list{user, waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ContainerCreating")}, "", nil},
+		"an old dump":                       {list{user, leaseRenewed(time.Hour)}, "", []string{"Scheduler: unknown", "60m ago"}},
+		"no replica runs":                   {list{system, replicaOf("tools", "addon-scheduler", "").Tolerate(fixture.SystemTaint).CPU("64")}, "scheduler-down too-large", []string{"none of its replicas runs"}},
+		"every Pending pod":                 {list{system, user, fixture.Pod("apps", "huge").CPU("64"), fixture.Pod("apps", "picky").Select("disk", "ssd"), agent().OwnedBy("DaemonSet", "agent").CPU("64")}, "too-large selector-mismatch too-large", nil},
+		"a pod that has just come":          {list{user, young}, "being-placed?", []string{"Found 0 problems and 1 warning.", "!No problems found"}},
+		"a pod at another's gate":           {list{user, fixture.Pod("apps", "app").Gate("example.com/queue")}, "other-gate?", nil},
+		"a pod left at our gate":            {list{user, fixture.Pod("apps", "app").Gate(fixture.Gate)}, "held-at-gate", nil},
+		"an image that is missing":          {list{user, waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ImagePullBackOff")}, "not-starting", []string{"waits: ImagePullBackOff"}},
+		"a kubelet that starts nothing":     {list{user, forgotten}, "not-starting", []string{"whose kubelet has not started it"}},
+		"a node that is gone":               {list{user, waiting(fixture.Pod("apps", "app").On("gone"), v1.PodPending, "ContainerCreating")}, "not-starting", []string{"gone, does not exist"}},
+		"no pods, and no word why":          {list{user, empty, fixture.Pod("shop", "web").On("user")}, "cannot-create", []string{"should have 3 pods, and has none"}},
+		"pinned to one node":                {append(settled(addon().Select(v1.LabelHostname, "user"), "user", "user"), system, user), "on-one-node?", []string{"allows no other node", "!kubectl delete"}},
+		"a DaemonSet that misses only GPUs": {list{user, fixture.Regular("gpu").Taint("nvidia.com/gpu:NoSchedule"), agent().DaemonSet()}, "daemonset-misses-nodes?", nil},
+		"a pool whose nodes are spot":       {list{fixture.Spot("spot").Taint("team=ml:NoSchedule"), configured(`{pools: [{name: ml, taints: [{key: team}]}]}`)}, "", nil},
+		"an image being pulled":             {list{user, waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ContainerCreating")}, "", nil},
 
 		"a Deployment with no pods":  {list{user, refused}, "cannot-create", []string{"ReplicaFailure: exceeded quota: small"}},
 		"a StatefulSet with no pods": {list{user, addon().StatefulSet(1), warningOn("StatefulSet", "apps", "app", "FailedCreate", "violates PodSecurity")}, "cannot-create", []string{"violates PodSecurity"}},
@@ -140,24 +149,26 @@ func TestDoctor(t *testing.T) {
 			list{openSystem, user, replicaOf("shop", "web", "sys"), replicaOf("cert-manager", "webhook", "sys")}, "system-pool-untainted?",
 			[]string{"Unmarked pods in it: shop/deployment/web (1).", "kubectl label namespace cert-manager ", "az aks nodepool update -g GROUP --cluster-name CLUSTER -n main", "kubectl rollout restart deployment/web -n shop", "!Add a pool"},
 		},
-		"the same on another provider":   {list{fixture.Regular("sys").Label("karpenter.sh/nodepool", "system"), replicaOf("shop", "web", "sys")}, "system-pool-untainted?", []string{"Add a pool for the applications", "!az aks", "!AKS"}},
+		"the same on another provider":   {list{fixture.Regular("sys").Label("karpenter.sh/nodepool", "system"), replicaOf("shop", "web", "sys")}, "system-pool-untainted?", []string{"Add a pool for the applications", "NodePool system", "!az aks", "!AKS"}},
 		"only the provider's pods there": {list{openSystem, replicaOf("kube-system", "dns", "sys"), agent().OwnedBy("DaemonSet", "agent").On("sys")}, "", nil},
 
-		"a DaemonSet that misses spot":            {list{spot, agent().DaemonSet()}, "daemonset-misses-nodes", []string{"no pod exists", `"key":"kubernetes.azure.com/scalesetpriority"`}},
+		"a DaemonSet that misses spot":            {list{spot, agent().DaemonSet()}, "daemonset-misses-nodes", []string{"it makes no pod for them", `"key":"kubernetes.azure.com/scalesetpriority"`}},
 		"one that misses some regular nodes":      {list{user, fixture.Regular("infra").Taint("infra=true:NoSchedule"), agent().DaemonSet()}, "daemonset-misses-nodes", []string{"infra: infra=true:NoSchedule"}},
-		"one that misses only the control plane":  {list{user, fixture.Regular("cp").Taint(controlPlaneTaint), agent().DaemonSet()}, "daemonset-misses-nodes?", nil},
+		"one that misses only the control plane":  {list{user, fixture.Regular("cp").Taint(controlPlaneTaint), agent().DaemonSet()}, "daemonset-misses-nodes?", []string{"!kubectl patch"}},
 		"one that misses Windows and Fargate":     {list{user, fixture.Regular("win").Windows().Taint("os=windows:NoSchedule"), fargateNode(), agent().DaemonSet()}, "", nil},
 		"a DaemonSet that does not want the pool": {list{spot, user, fixture.Regular("team").Taint("team=a:NoSchedule"), agent().Select("disk", "ssd").DaemonSet()}, "", nil},
 
-		"a drain held by a grace period":    {list{drainingFor(200 * time.Minute), terminating(199*time.Minute, 6*time.Hour)}, "stuck-draining", []string{"draining for 3h20m, held by apps/slow (grace period 6h)", "!Azure"}},
-		"the same on Azure":                 {list{system, drainingFor(time.Hour)}, "stuck-draining", []string{"On Azure, an older cluster-autoscaler"}},
-		"a drain that will be held":         {list{drainingFor(time.Minute), terminating(time.Minute, time.Hour)}, "stuck-draining", []string{"draining for 60s"}},
-		"a drain by hand":                   {list{fixture.Regular("leaving").Cordoned(), terminating(49*time.Hour, time.Minute)}, "stuck-draining", []string{"2d1h"}},
-		"a Karpenter drain":                 {list{deleted}, "stuck-draining", []string{"5d, with no terminating pod"}},
-		"an unhealthy node is not draining": {list{fixture.Regular("leaving").Taint(v1.TaintNodeUnreachable + ":NoExecute"), terminating(5*time.Hour, time.Minute).Marked()}, "", []string{"regular 1 1"}},
-		"a startup taint is shown":          {list{fixture.Regular("new").Taint("node.cilium.io/agent-not-ready:NoExecute")}, "", []string{"node.cilium.io/agent-not-ready:NoExecute (1)"}},
-		"an ordinary drain":                 {list{drainingFor(time.Minute), terminating(time.Second, 30*time.Second)}, "", nil},
-		"a node that is only cordoned":      {list{fixture.Regular("leaving").Cordoned()}, "", nil},
+		"a drain held by a grace period":     {list{drainingFor(200 * time.Minute), terminating(199*time.Minute, 6*time.Hour)}, "stuck-draining", []string{"draining for 3h20m, held by apps/slow (grace period 6h)", "!Azure"}},
+		"the same on Azure":                  {list{system, drainingFor(time.Hour)}, "stuck-draining", []string{"On Azure, an older cluster-autoscaler"}},
+		"a drain that will be held":          {list{drainingFor(time.Minute), terminating(time.Minute, time.Hour)}, "stuck-draining", []string{"draining for 60s"}},
+		"a drain by hand":                    {list{fixture.Regular("leaving").Cordoned(), terminating(49*time.Hour, time.Minute)}, "stuck-draining", []string{"2d1h"}},
+		"a Karpenter drain":                  {list{deleted}, "stuck-draining", []string{"5d, with no terminating pod"}},
+		"an unhealthy node is not draining":  {list{fixture.Regular("leaving").Taint(v1.TaintNodeUnreachable + ":NoExecute"), terminating(5*time.Hour, time.Minute).Marked()}, "", []string{"regular 1 1"}},
+		"a StatefulSet's pod on a dead node": {list{fixture.Regular("leaving").Taint(v1.TaintNodeUnreachable + ":NoExecute"), terminating(5*time.Hour, time.Minute).OwnedBy("StatefulSet", "db")}, "on-dead-node", nil},
+		"an add-on there":                    {list{fixture.Regular("dead").Taint(v1.TaintNodeNotReady + ":NoExecute"), addon().On("dead"), fixture.Pod("shop", "web").On("dead")}, "on-dead-node", nil},
+		"a startup taint is shown":           {list{fixture.Regular("new").Taint("node.cilium.io/agent-not-ready:NoExecute")}, "", []string{"node.cilium.io/agent-not-ready:NoExecute (1)"}},
+		"an ordinary drain":                  {list{drainingFor(time.Minute), terminating(time.Second, 30*time.Second)}, "", nil},
+		"a node that is only cordoned":       {list{fixture.Regular("leaving").Cordoned()}, "", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster, code := "--cluster="+file(t, tc.cluster...), exitOK

@@ -65,7 +65,8 @@ func rootCommand(o *command.Options) *cobra.Command {
 The answers come from the real scheduler and the real plugin, run over objects in memory. Only release and
 rehome --apply write to the cluster, and addon-scheduler need not be installed.
 
-Exit codes: 0 if all is well, 1 if the report has something to fix, 2 for bad input.`,
+Exit codes: 0 if all is well, 1 if the report has something to fix, 2 for bad input. explain answers a
+question, and exits with 0 whatever the answer.`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -11,17 +11,21 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kubernetes/pkg/util/parsers"
 	"sigs.k8s.io/yaml"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
+	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/manifests"
 )
 
-// values is the part of the chart's values that decides where pods go.
+// values is the part of the chart's values that its schema cannot check.
 type values struct {
 	Args    json.RawMessage `json:"args"`
 	Routing struct {
@@ -30,6 +34,12 @@ type values struct {
 		Mode           string          `json:"mode"`
 		PreemptingPods bool            `json:"preemptingPods"`
 	} `json:"routing"`
+	Rehome struct {
+		Schedule string `json:"schedule"`
+	} `json:"rehome"`
+	Tolerations  json.RawMessage `json:"tolerations"`
+	NodeSelector json.RawMessage `json:"nodeSelector"`
+	Resources    json.RawMessage `json:"resources"`
 }
 
 var schema = sync.OnceValue(func() *jsonschema.Schema {
@@ -66,7 +76,7 @@ func fromValues(text []byte) (*File, error) {
 		return nil, invalid(err)
 	}
 	routing, err := v.routing(policy)
-	if err != nil {
+	if err := errors.Join(err, v.checkOwnPods()); err != nil {
 		return nil, invalid(err)
 	}
 	cfg, err := config.WithArgs(&policy.Args)
@@ -87,6 +97,23 @@ func checkSchema(merged []byte) error {
 		problems = append(problems, cause)
 	}
 	return errors.Join(problems...)
+}
+
+// checkOwnPods returns what the API server would hold against the chart's objects.
+func (v values) checkOwnPods() error {
+	if schedule := v.Rehome.Schedule; schedule != "" {
+		if _, err := parsers.ParseCronScheduleWithPanicRecovery(schedule); err != nil {
+			return fmt.Errorf("rehome.schedule: %w", err)
+		}
+	}
+	orNull := func(value json.RawMessage) string { return cmp.Or(string(value), "null") }
+	pod := fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "resources"}, "spec": {"tolerations": %s, "nodeSelector": %s, "containers": [{"resources": %s}]}}`,
+		orNull(v.Tolerations), orNull(v.NodeSelector), orNull(v.Resources))
+	set, err := objects.Files{Stdin: strings.NewReader(pod), StdinName: "as a pod's", Progress: func(string) {}}.Read([]string{"-"})
+	if err != nil {
+		return err
+	}
+	return simulate.Validate(objects.All[*v1.Pod](set)[0])
 }
 
 func invalid(problems error) error {

@@ -26,7 +26,12 @@ func (e *Examiner) findRefusedCreations(match func(workload.Ref) bool) (findings
 				continue
 			}
 		}
-		if refusal := e.refusalOf(ref, object); refusal != "" && match(ref) {
+		switch refusal := e.refusalOf(ref, object); {
+		case !match(ref):
+		case refusal == "" && e.longWithoutPods(ref, object):
+			findings = append(findings, Finding{Code: CannotCreate, Severity: Problem, Message: fmt.Sprintf("It should have %s, and has none.", words.Count(workload.Wanted(object), "pod")),
+				Fix: []Step{advise("Nothing that was read says why. Look at its Events, and check that the controller manager runs.")}}.about(ref))
+		case refusal != "":
 			findings = append(findings, Finding{Code: CannotCreate, Severity: Problem, Message: "The API server refuses to create its pods.", Evidence: []string{refusal}, Fix: creationFix(ref, refusal)}.about(ref))
 		}
 	}
@@ -55,6 +60,13 @@ func (e *Examiner) refusalOf(ref workload.Ref, object metav1.Object) string {
 		}
 	}
 	return ""
+}
+
+// longWithoutPods is for a refusal whose Event has expired. A manifest that has never been applied has no time of creation.
+func (e *Examiner) longWithoutPods(ref workload.Ref, object metav1.Object) bool {
+	created := object.GetCreationTimestamp()
+	return (ref.Kind == "Deployment" || ref.Kind == "StatefulSet") && len(e.podsOf[ref]) == 0 && workload.Wanted(object) > 0 &&
+		!created.IsZero() && e.now.Sub(created.Time) > patience && readAll[*v1.Pod](e.source, "pods")
 }
 
 func (e *Examiner) alivePods(ref workload.Ref, object metav1.Object) int {

@@ -36,15 +36,18 @@ func (e *Examiner) findMissedNodes(daemonSets []*appsv1.DaemonSet, among []*v1.N
 		missed := filter(tainted, func(node *v1.Node) bool {
 			return !workload.RunsDaemon(set, node) && workload.RunsDaemon(&tolerant, node)
 		})
-		workers := filter(missed, func(node *v1.Node) bool { return !slices.ContainsFunc(node.Spec.Taints, recognise.ControlPlane) })
-		severity := Problem
-		if len(workers) > 0 {
-			missed = workers
-		} else if slices.ContainsFunc(e.cluster.Nodes, func(node *v1.Node) bool { return workload.RunsDaemon(set, node) }) {
-			severity = Warning // many agents are meant for workers only
-		}
 		if len(missed) == 0 {
 			continue
+		}
+		workers := filter(missed, func(node *v1.Node) bool { return !onControlPlane(node) })
+		if len(workers) > 0 {
+			missed = workers
+		}
+		severity := Problem
+		// Many agents are not meant for those, and whoever tainted them knows.
+		if !slices.ContainsFunc(workers, func(node *v1.Node) bool { return !recognise.Accelerated(node) }) &&
+			slices.ContainsFunc(e.cluster.Nodes, func(node *v1.Node) bool { return workload.RunsDaemon(set, node) }) {
+			severity = Warning
 		}
 		findings = append(findings, e.missedNodes(set, missed, severity, inFiles))
 		for _, pool := range e.cluster.Policy("").InDisplayOrder() {
@@ -62,12 +65,19 @@ func (e *Examiner) missedNodes(set *appsv1.DaemonSet, nodes []*v1.Node, severity
 		byPool[e.cluster.PoolOf(node.Name)]++
 	}
 	s := subject{pod: workload.Sample(set), madeUp: true, inFiles: inFiles}
+	tolerate := patching("If it should run there, tolerate them", specPatch("tolerations", slices.Concat(set.Spec.Template.Spec.Tolerations, needed)))(s)[0]
+	if severity == Warning && onControlPlane(nodes[0]) {
+		tolerate = advise("Those are the control plane's. Few agents, other than those for logs and metrics, belong there: if this is one, tolerate them.")
+	}
 	return Finding{Code: DaemonSetMisses, Severity: severity,
-		Message:  fmt.Sprintf("Taints keep it off %s, in %s: no pod exists there until its template tolerates them.", words.Count(len(nodes), "node"), byPool),
+		Message:  fmt.Sprintf("Taints keep it off %s, in %s: it makes no pod for them until its template tolerates those.", words.Count(len(nodes), "node"), byPool),
 		Evidence: []string{fmt.Sprintf("%s: %s.", words.Some(namesOf(nodes)), taints.Describe(needed[:min(len(needed), 10)]))},
-		Fix: either(patching("If it should run there, tolerate them", specPatch("tolerations", slices.Concat(set.Spec.Template.Spec.Tolerations, needed)))(s)[0],
-			advise("If it should not, say so with a nodeSelector or node affinity.")),
+		Fix:      either(tolerate, advise("If it should not run there, say so with a nodeSelector or node affinity.")),
 	}.about(workload.Of(s.pod))
+}
+
+func onControlPlane(node *v1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, recognise.ControlPlane)
 }
 
 func lacking(set *appsv1.DaemonSet, nodes []*v1.Node) (tolerations []v1.Toleration) {

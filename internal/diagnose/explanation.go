@@ -9,8 +9,10 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
@@ -66,9 +68,9 @@ func Explain(ctx context.Context, source *inventory.Inventory, target workload.R
 	if !s.madeUp {
 		x.Pod = s.pod.Name
 	}
-	if !alive(s.pod) {
-		x.AllClear = "None is needed: it has ended."
-	} else if s.madeUp && !placement.OwnedByDaemonSet(s.pod) {
+	if job, isOne := e.owners[target].(*batchv1.Job); !alive(s.pod) || isOne && jobutil.IsJobFinished(job) {
+		x.AllClear = "None is needed: it has ended, or is about to."
+	} else if s.madeUp && (!placement.OwnedByDaemonSet(s.pod) || len(x.Findings) == 0) {
 		if err := x.addTemplate(ctx, e, s); err != nil {
 			return nil, err
 		}
@@ -92,7 +94,7 @@ func (e *Examiner) findingsAbout(ctx context.Context, target workload.Ref, pods 
 	refused := e.findRefusedCreations(func(ref workload.Ref) bool {
 		return ref == target || ref.Kind == "Job" && workload.Of(workload.Sample(e.owners[ref])) == target
 	})
-	return slices.Concat(refused, waiting, e.findFailedPods(pods, target.Kind == "Pod"), misplaced, missed), err
+	return slices.Concat(refused, waiting, e.findFailedPods(pods, target.Kind == "Pod"), e.findOnDeadNodes(pods, true), misplaced, missed), err
 }
 
 // worst returns the pod of the first finding that names one. A pod that has ended does not speak for its workload otherwise.

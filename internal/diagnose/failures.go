@@ -19,8 +19,6 @@ const (
 	pile = 3
 	// recent is how long a failure is taken to be still going on. Events last as long.
 	recent = time.Hour
-	// slowStart is more than pulling a large image takes.
-	slowStart = 10 * time.Minute
 )
 
 // rejected reports whether the kubelet refused to admit the pod. An eviction or a shutdown comes after admission.
@@ -77,21 +75,4 @@ func (e *Examiner) rejectionFix(pod *v1.Pod, owner metav1.Object) []Step {
 
 func unpin(s subject, node string) []Step {
 	return patching("Its nodeName, "+node+", passes the scheduler by. Let the scheduler choose, and add a nodeSelector if it must stay there", `{"spec":{"nodeName":null}}`)(s)
-}
-
-// whyNotStarted explains a pod that has a node and is still Pending. It returns no cause while that is ordinary.
-func (e *Examiner) whyNotStarted(pod *v1.Pod) cause {
-	if pod.Status.Phase != v1.PodPending {
-		return cause{}
-	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		waiting := status.State.Waiting
-		if waiting == nil || (waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing") && e.age(pod) < slowStart {
-			continue
-		}
-		evidence := filter([]string{waiting.Message, e.eventOn(pod, "FailedMount"), e.eventOn(pod, "FailedAttachVolume"), e.eventOn(pod, "FailedCreatePodSandBox")}, func(text string) bool { return text != "" })
-		return cause{code: NotStarting, message: fmt.Sprintf("It has node %s, but its container %s waits: %s.", pod.Spec.NodeName, status.Name, waiting.Reason), evidence: evidence,
-			fixes: []fix{always(advise("Scheduling is done. The kubelet's Events say what it lacks:", words.Shell("kubectl", "events", "-n", pod.Namespace, "--for", "pod/"+pod.Name)))}}
-	}
-	return cause{}
 }

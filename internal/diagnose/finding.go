@@ -54,6 +54,7 @@ const (
 	AwayFromHome      Code = "away-from-home"
 	OnOneNode         Code = "on-one-node"
 	OnSpot            Code = "on-spot"
+	OnDeadNode        Code = "on-dead-node"
 	OnDrainingNode    Code = "on-draining-node"
 	OtherArchitecture Code = "other-architecture"
 	LosesZones        Code = "loses-zones"

@@ -29,6 +29,8 @@ type inquiry struct {
 	notes    []string
 	// nodes is set by survey.
 	nodes []*barriers
+	// where completes "add a node", if not any will do.
+	where string
 }
 
 // barriers is all that keeps the pod off one node.
@@ -134,5 +136,5 @@ func (q *inquiry) likeAnAddon() bool {
 }
 
 func seemsAnAddon(pod *v1.Pod) bool {
-	return recognise.AddonNamespace(pod.Namespace) || corehelpers.PodPriority(pod) >= scheduling.SystemCriticalPriority || inventory.IsOurs(pod)
+	return recognise.KnownAddonNamespace(pod.Namespace) || corehelpers.PodPriority(pod) >= scheduling.SystemCriticalPriority || inventory.IsOurs(pod)
 }

@@ -87,7 +87,8 @@ func (e *Examiner) findUnmatched() (findings Findings) {
 	}
 	for _, pool := range policy.Pools {
 		configured := slices.ContainsFunc(policy.Args.Pools, func(p v1alpha1.Pool) bool { return p.Name == pool.Name })
-		if configured && len(e.cluster.NodesOf(pool)) == 0 {
+		// Nodes that have its taints may be in spot, whose claim is stronger.
+		if configured && len(e.cluster.NodesOf(pool)) == 0 && len(pool.Exact(nil, slices.Values(e.cluster.Nodes))) == 0 {
 			findings = append(findings, Finding{Code: MatchesNothing, Severity: Warning, Kind: "Pool", Name: pool.Name, Message: "No node has its labels or its taints.",
 				Fix: []Step{advise("Correct them, or remove it. If it has only scaled to zero, leave it.")}})
 		}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
+	"github.com/addon-scheduler/addon-scheduler/internal/recognise"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
@@ -35,8 +36,10 @@ func (q *inquiry) mark(ctx context.Context) ([]fix, error) {
 		return q.markWorkload(ctx, "It opts out. If that is no longer meant, mark it")
 	case q.pod.Namespace == v1.NamespaceDefault: // anyone's pods land there
 		return q.markWorkload(ctx, "If it is an add-on, mark this workload alone")
-	case q.likeAnAddon():
+	case recognise.KnownAddonNamespace(q.pod.Namespace):
 		return q.markNamespace(ctx, "Mark its namespace")
+	case q.likeAnAddon(): // by its priority, which says nothing of its neighbours
+		return q.markWorkload(ctx, "If it is an add-on, mark this workload alone")
 	}
 	return q.markNamespace(ctx, "If its namespace holds only add-ons, mark it")
 }
@@ -63,7 +66,7 @@ func (q *inquiry) markNamespace(ctx context.Context, advice string) ([]fix, erro
 		step := Step{Advice: q.onceMarked(outcome, advice) + ":", Commands: []string{words.MarkCommand(s.pod.Namespace)}, MarksNamespace: true}
 		// With no writes nothing is rescued, and only a new pod is routed.
 		if outcome.Way == simulate.Routed && !q.cluster.Policy("").WriteTolerations && !s.madeUp && workload.Of(s.pod).Kind != "Pod" {
-			step.Commands = append(step.Commands, deleteCommand(s.pod))
+			step.Commands = append(step.Commands, deleteCommand(s.pod, s.others...))
 		}
 		return []Step{step}
 	}}, nil

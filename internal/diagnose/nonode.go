@@ -42,6 +42,9 @@ func (q *inquiry) whyNoNode(ctx context.Context) (found cause, err error) {
 }
 
 func (q *inquiry) amongNodes(ctx context.Context, verdict string) (found cause, err error) {
+	if placement.OwnedByDaemonSet(q.pod) && len(q.nodes) == 0 {
+		return cause{code: NodeUnavailable, warning: true, message: "The node that it was made for no longer exists.", fixes: []fix{always(advise("Wait for its controller to delete it."))}}, nil
+	}
 	if placement.OwnedByDaemonSet(q.pod) && len(q.nodes) == 1 {
 		if exclusion, virtual := recognise.Virtual(q.nodes[0].Node()); virtual {
 			return q.onVirtualNode(q.nodes[0].Node(), exclusion), nil
@@ -65,6 +68,9 @@ func (q *inquiry) amongNodes(ctx context.Context, verdict string) (found cause, 
 		return q.notOffered(reachable), nil
 	}
 
+	if homes := q.volumeHomes(); len(reachable) < len(selected) && len(homes) > 0 {
+		q.where = ", where its volume is"
+	}
 	own := filter(offering, func(b *barriers) bool { return len(b.lasting) == 0 })
 	taintFixes, mends, err := q.taintFixes(ctx, offering, len(own) > 0)
 	switch {
@@ -81,11 +87,20 @@ func (q *inquiry) amongNodes(ctx context.Context, verdict string) (found cause, 
 	if found.code == StartupTaint || found.code == RolloutBlocked { // another pool would only hide those
 		taintFixes = nil
 	}
-	found.fixes = slices.Concat(taintFixes, found.fixes)
-	if len(reachable) < len(selected) {
+	if q.where != "" {
 		found.evidence = append(found.evidence, q.volumeHomes()...)
 	}
-	found.evidence = append(found.evidence, q.nearMisses()...)
+	if len(own) == 0 || mends || q.likeAnAddon() {
+		found.evidence = append(found.evidence, q.nearMisses()...)
+	}
+	if q.where != "" && !mends && !q.likeAnAddon() { // its volume, not its author, has chosen those nodes
+		found.fixes, taintFixes = slices.Concat(found.fixes, taintFixes), nil
+	}
+	found.fixes = slices.Concat(taintFixes, found.fixes)
+	if len(own) == 0 && slices.ContainsFunc(usable, func(b *barriers) bool { return len(b.lasting) == 0 && b.refusedBy(names.NodeAffinity) }) {
+		found.evidence = append(found.evidence, "It asks for "+describeRequirements(q.required()...)+", which rules out the nodes that it does tolerate.")
+		found.fixes = append(found.fixes, always(advise("Change its nodeSelector or node affinity.")))
+	}
 	return found, err
 }
 

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -15,6 +16,10 @@ type subject struct {
 	pod *v1.Pod
 	// madeUp says that the pod does not exist, and inFiles that its workload need not either.
 	madeUp, inFiles bool
+	// others wait for the same cause, in the same workload.
+	others []*v1.Pod
+	// onDelete says that the workload's rollout waits for pods to be deleted.
+	onDelete bool
 }
 
 // field is the types that fixes put into patches.
@@ -46,12 +51,14 @@ func patching(advice, patch string, forPod ...func(*v1.Pod) string) fix {
 		case replacesPods(ref):
 			commands = []string{words.Shell(append(command, `{"spec":{"template":`+patch+`}}`)...)}
 			// A StatefulSet's rollout would wait for this pod to be Ready, and a ReplicaSet has no rollout.
-			if ref.Kind != "Deployment" && ref.Kind != "DaemonSet" && !s.madeUp {
-				commands = append(commands, deleteCommand(s.pod))
+			if (ref.Kind != "Deployment" && ref.Kind != "DaemonSet" || s.onDelete) && !s.madeUp {
+				commands = append(commands, deleteCommand(s.pod, s.others...))
 			}
 		}
 		if len(forPod) > 0 && !s.madeUp && !replacesPods(ref) {
-			commands = append(commands, forPod[0](s.pod))
+			for _, pod := range append([]*v1.Pod{s.pod}, s.others...) {
+				commands = append(commands, forPod[0](pod))
+			}
 		}
 		if len(commands) == 0 {
 			return []Step{{Advice: fmt.Sprintf("%s: put this where the pod is defined, and create the %s again:", advice, ref.Kind), Template: patch}}
@@ -65,6 +72,6 @@ func replacesPods(ref workload.Ref) bool {
 	return workload.IsKind(ref.Kind) && ref.Kind != "Pod" && ref.Kind != "Job" && ref.Kind != "CronJob"
 }
 
-func deleteCommand(pod *v1.Pod) string {
-	return words.Shell("kubectl", "delete", "pod", pod.Name, "-n", pod.Namespace)
+func deleteCommand(pod *v1.Pod, others ...*v1.Pod) string {
+	return words.Shell(slices.Concat([]string{"kubectl", "delete", "pod", pod.Name}, namesOf(others), []string{"-n", pod.Namespace})...)
 }

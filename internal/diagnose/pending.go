@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
@@ -86,7 +87,12 @@ func (e *Examiner) findPending(ctx context.Context, pods []*v1.Pod) (findings Fi
 		if rule := e.cluster.RuleFor(first); rule != nil {
 			found.Rule = rule.Name
 		}
-		groups, findings = append(groups, found), append(findings, causeOf[first].findingFor(subject{pod: first}).about(group.Ref(), group.Pods...))
+		const mostNamed = 20 // in one command
+		s := subject{pod: first, others: filter(members[:min(len(members), mostNamed)], func(pod *v1.Pod) bool { return pod != first })}
+		if set, isOne := e.owners[group.Ref()].(*appsv1.DaemonSet); isOne {
+			s.onDelete = set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+		}
+		groups, findings = append(groups, found), append(findings, causeOf[first].findingFor(s).about(group.Ref(), group.Pods...))
 	})
 	return findings, groups, err
 }

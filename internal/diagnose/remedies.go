@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
@@ -27,9 +28,9 @@ func (q *inquiry) untoleratedTaints(nodes []*barriers, hasOwnNodes bool) cause {
 	case hasOwnNodes:
 		found.message = "A mark or toleration that was meant for the nodes with room does not work."
 	case !q.likeAnAddon():
-		found.fixes = []fix{always(advise("If it is an application, add a node without those taints."))}
+		found.fixes = []fix{always(advise("If it is an application, add a node without those taints" + q.where + "."))}
 	default:
-		found.fixes = []fix{always(advise("Add a node without those taints."))}
+		found.fixes = []fix{always(advise("Add a node without those taints" + q.where + "."))}
 	}
 	return found
 }
@@ -37,20 +38,19 @@ func (q *inquiry) untoleratedTaints(nodes []*barriers, hasOwnNodes bool) cause {
 // taintFixes returns the changes that get the pod past taints, each tried in the simulation. mends says that they
 // only correct what the pod's author meant.
 func (q *inquiry) taintFixes(ctx context.Context, nodes []*barriers, hasOwnNodes bool) (fixes []fix, mends bool, err error) {
-	targets := q.targets(nodes, hasOwnNodes)
-	if fixes, err = q.mendToleration(ctx, nodes); err != nil || len(fixes) > 0 {
-		return fixes, true, err
+	mended, err := q.mendToleration(ctx, nodes, hasOwnNodes)
+	if err == nil && mended == nil {
+		if fixes, err = q.mendMark(ctx); fixes != nil {
+			return fixes, true, nil
+		}
 	}
-	if fixes, err = q.mendMark(ctx); err != nil || len(fixes) > 0 {
-		return fixes, true, err
+	if err != nil || hasOwnNodes && !q.likeAnAddon() { // an application does not belong in another pool because its own is full
+		return mended, mended != nil, err
 	}
-	if hasOwnNodes && !q.likeAnAddon() { // an application does not belong in another pool because its own is full
-		return nil, false, nil
+	if fixes, err = q.mark(ctx); err != nil || mended != nil {
+		return append(mended, fixes...), true, err
 	}
-	if fixes, err = q.mark(ctx); err != nil {
-		return nil, false, err
-	}
-	for _, target := range targets {
+	for _, target := range q.targets(nodes, hasOwnNodes) {
 		// A mark is the better way into the pools that it opens.
 		if len(fixes) > 0 && !q.unseen && target.pool.Name != v1alpha1.PoolRegular {
 			continue
@@ -109,12 +109,16 @@ func (q *inquiry) harmOf(b *barriers) int {
 }
 
 // mendToleration corrects one that was meant for a node's taint.
-func (q *inquiry) mendToleration(ctx context.Context, nodes []*barriers) ([]fix, error) {
+func (q *inquiry) mendToleration(ctx context.Context, nodes []*barriers, hasOwnNodes bool) ([]fix, error) {
 	invalid, seen := slices.ContainsFunc(q.template, invalidOperator), map[string]bool{}
 	for _, b := range nodes {
 		meant := slices.ContainsFunc(b.lasting, func(taint v1.Taint) bool {
-			return slices.ContainsFunc(q.template, func(t v1.Toleration) bool { return q.missedTaint(t, taint) != "" })
+			return slices.ContainsFunc(q.template, func(t v1.Toleration) bool {
+				// Another value is more likely another team's pool than a slip.
+				return q.missedTaint(t, taint) != "" && (t.Operator == v1.TolerationOpExists || strings.EqualFold(t.Value, taint.Value))
+			})
 		})
+		meant = meant && (!hasOwnNodes || q.harmOf(b) < harmToAccelerators)
 		if key := describeTaints(b.lasting); (meant || invalid && key == "") && !seen[key] && len(b.passing)+len(b.Obstacles) == 0 {
 			seen[key] = true
 			if fixes, err := q.tolerate(ctx, b, "On %s, it would go to pool %s. Correct its tolerations, with %s"); err != nil || fixes != nil {

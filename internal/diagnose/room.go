@@ -9,14 +9,18 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelpers "k8s.io/component-helpers/resource"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/recognise"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
@@ -104,17 +108,35 @@ func (q *inquiry) noRoom(_ context.Context, nodes []*barriers) (cause, error) {
 	for _, s := range all {
 		if s.nodes == len(nodes) && s.asked > s.largest {
 			found.code, found.evidence = TooLarge, append(found.evidence, fmt.Sprintf("The largest has an allocatable %s of %s, so more such nodes would not help.", s.name, amount(s.name, s.largest)))
-			found.fixes = []fix{always(advise("Add a larger node, or lower the request."))}
+			found.fixes = []fix{always(advise("Add a larger node" + q.where + ", or lower the request."))}
 			return found, nil
 		}
 	}
+	less := "lower the request"
+	if all[0].name == v1.ResourcePods {
+		less = "raise the kubelet's maxPods"
+	}
 	if placement.OwnedByDaemonSet(q.pod) {
-		found.fixes = []fix{patching("A new node would not help. Give the DaemonSet a priority, so that the scheduler evicts other pods to make room", specPatch("priorityClassName", "system-node-critical")),
-			always(advise("Move a pod off that node, or lower the request."))}
+		found.fixes = append(q.raisePriority(nodes[0]), always(advise("A new node would not help. Move a pod off that one, or "+less+".")))
 		return found, nil
 	}
-	found.fixes = []fix{always(advise("Add a node to pool " + q.poolsOf(nodes) + ", or lower the request."))}
+	found.fixes = []fix{always(advise("Add a node to pool " + q.poolsOf(nodes) + q.where + ", or " + less + "."))}
 	return q.unlessCrowdedOut(found, nodes), nil
+}
+
+// raisePriority helps a DaemonSet's pod if its node has pods that it could then preempt, and cannot now.
+func (q *inquiry) raisePriority(node *barriers) []fix {
+	below := func(priority int32) bool {
+		return len(inTheWay(q.pod, node, func(other *v1.Pod) bool { return movable(other) && corehelpers.PodPriority(other) < priority })) > 0
+	}
+	if own := corehelpers.PodPriority(q.pod); own >= scheduling.SystemCriticalPriority || below(own) || !below(scheduling.SystemCriticalPriority) {
+		return nil
+	}
+	advice := "Give the DaemonSet a priority, so that the scheduler evicts other pods to make room"
+	if q.pod.Namespace != metav1.NamespaceSystem && recognise.ProviderOf(q.cluster.Nodes) == recognise.GKE {
+		return []fix{always(advise(advice + ". Use a PriorityClass of your own: GKE admits the system's only under a quota."))}
+	}
+	return []fix{patching(advice, specPatch("priorityClassName", "system-node-critical"))}
 }
 
 // unlessCrowdedOut blames the applications in the system pool, if an add-on would fit without them.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
@@ -111,9 +112,19 @@ func (p placed) onOneNode() Findings {
 	if len(p.pods) < 2 || !replacesPods(p.ref) || len(p.cluster.Nodes) < 2 || slices.ContainsFunc(p.pods, func(pod *v1.Pod) bool { return pod.Spec.NodeName != node }) {
 		return nil
 	}
-	pool := p.rule.Pools[max(0, slices.IndexFunc(p.rule.Pools, func(pool *placement.Pool) bool { return len(p.cluster.NodesOf(pool)) > 0 }))]
+	selector := nodeaffinity.GetRequiredNodeAffinity(p.replacement())
+	selects := func(node *v1.Node) bool {
+		selected, _ := selector.Match(node) // an invalid selector matches nothing
+		return selected
+	}
+	pool := p.rule.Pools[max(0, slices.IndexFunc(p.rule.Pools, func(pool *placement.Pool) bool { return slices.ContainsFunc(p.cluster.NodesOf(pool), selects) }))]
 	f := onOneNode(len(p.pods), node, pool.Name)
-	f.Fix = slices.Insert(f.Fix, 1, advise("Replace one pod. The scheduler prefers a node that has no replica:", deleteCommand(p.pods[len(p.pods)-1])))
+	switch {
+	case !slices.ContainsFunc(p.cluster.Nodes, func(other *v1.Node) bool { return other.Name != node && selects(other) }):
+		f.Fix = []Step{advise("Its nodeSelector or node affinity allows no other node. Widen it, or add a node that it matches.")}
+	case !workload.HasClaims(p.pods[0]): // else the volume may bring the pod back
+		f.Fix = slices.Insert(f.Fix, 1, advise("Replace one pod. The scheduler prefers a node that has no replica:", deleteCommand(p.pods[len(p.pods)-1])))
+	}
 	return p.report(p.pods, f)
 }
 

@@ -15,14 +15,7 @@ import (
 )
 
 func (q *inquiry) selectorMismatch(ctx context.Context, nodes []*barriers) (cause, error) {
-	var wanted []v1.NodeSelectorRequirement
-	for _, key := range slices.Sorted(maps.Keys(q.pod.Spec.NodeSelector)) {
-		wanted = append(wanted, v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{q.pod.Spec.NodeSelector[key]}})
-	}
-	inSelector := len(wanted)
-	for _, term := range placement.RequiredTerms(q.pod) {
-		wanted = append(wanted, term.MatchExpressions...)
-	}
+	wanted, inSelector := q.required(), len(q.pod.Spec.NodeSelector)
 	found := cause{code: SelectorMismatch, message: "No one node has all that its nodeSelector and node affinity ask for: " + describeRequirements(wanted...) + ".",
 		fixes: []fix{always(advise("Add a node with those labels, or ask for others. An autoscaler can grow such a pool from zero only if it knows the pool's labels."))}}
 
@@ -93,4 +86,15 @@ func describeRequirements(all ...v1.NodeSelectorRequirement) string {
 		}
 	}
 	return words.Some(texts)
+}
+
+// required lists what the pod asks of a node's labels, its nodeSelector first.
+func (q *inquiry) required() (wanted []v1.NodeSelectorRequirement) {
+	for _, key := range slices.Sorted(maps.Keys(q.pod.Spec.NodeSelector)) {
+		wanted = append(wanted, v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{q.pod.Spec.NodeSelector[key]}})
+	}
+	for _, term := range placement.RequiredTerms(q.pod) {
+		wanted = append(wanted, term.MatchExpressions...)
+	}
+	return wanted
 }

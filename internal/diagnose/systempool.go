@@ -19,7 +19,7 @@ import (
 )
 
 func (e *Examiner) isApplication(pod *v1.Pod) bool {
-	return movable(pod) && e.cluster.RuleFor(pod) == nil && !seemsAnAddon(pod)
+	return movable(pod) && e.cluster.RuleFor(pod) == nil && !seemsAnAddon(pod) && !recognise.AddonNamespace(pod.Namespace)
 }
 
 // movable reports whether a pod could run on another node than its own.
@@ -128,6 +128,9 @@ func taintAtProvider(provider recognise.Provider, node *v1.Node, taint v1.Taint)
 	const advice = "Set the taint on the pool too, so that new nodes get it"
 	_, group := recognise.GroupLabel(node)
 	group = words.Shell(cmp.Or(group, "POOL"))
+	if pool := node.Labels["karpenter.sh/nodepool"]; pool != "" {
+		return fmt.Sprintf("%s: add it to spec.template.spec.taints of Karpenter's NodePool %s. Karpenter then replaces the nodes, within its disruption budgets.", advice, pool)
+	}
 	switch provider {
 	case recognise.AKS:
 		return fmt.Sprintf("%s. On AKS this re-creates nothing, unlike Terraform's only_critical_addons_enabled: az aks nodepool update -g GROUP --cluster-name CLUSTER -n %s --node-taints %s", advice, group, taint.ToString())

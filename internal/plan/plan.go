@@ -72,7 +72,9 @@ type Pod struct {
 	Outcome
 	Rule string       `json:"rule,omitempty"`
 	Way  simulate.Way `json:"way,omitempty"`
-	// Today is where the pod is that this one stands for. If there is none, it is AsIs.
+	// Now is where the pod is that this one stands for. If there is none, it is AsIs.
+	Now Outcome `json:"-"`
+	// Today is Now, but AsIs for a pod that a taint displaces, since RunningOn says where that is.
 	Today Outcome `json:"today"`
 	// AsIs is where it would go with no new mark, and with addon-scheduler only if that is installed.
 	AsIs Outcome `json:"asIs"`

@@ -44,12 +44,6 @@ func Accelerated(node *v1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return names(taint.Key) || names(taint.Value) })
 }
 
-// Mentions reports whether a taint's value, or its key without the domain, has one of the words.
-func Mentions(taint v1.Taint, words ...string) bool {
-	name := taint.Key[strings.LastIndex(taint.Key, "/")+1:]
-	return slices.ContainsFunc(words, func(word string) bool { return hasWord(name, word) || hasWord(taint.Value, word) })
-}
-
 func hasWord(text, word string) bool {
 	return slices.Contains(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r < 'a' || r > 'z' }), word)
 }
@@ -62,6 +56,10 @@ func StartupAgent(key string) string {
 		return "istiod's untaint controller, once istio-cni-node is Ready on the node"
 	case key == "node.cloudprovider.kubernetes.io/uninitialized":
 		return "the cloud controller manager"
+	case key == "node.cluster.x-k8s.io/uninitialized":
+		return "Cluster API, once it has labelled the node"
+	case prefix == "nidhogg.uswitch.com":
+		return "Nidhogg, once " + name + " is Ready on the node"
 	case key == "karpenter.sh/unregistered":
 		return "Karpenter"
 	case name == "agent-not-ready" && strings.Contains(prefix, "cilium"):

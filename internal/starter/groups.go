@@ -32,7 +32,7 @@ type group struct {
 	purpose purpose
 }
 
-// groupNodes also reports whether add-ons have a node to go to with no configuration, spot aside.
+// groupNodes also reports whether add-ons have a node to go to with no configuration.
 func groupNodes(nodes []*v1.Node) (groups []*group, anyOpen bool) {
 	builtIn, _ := placement.Compile(nil, nil) // the defaults are valid
 	waivers := builtIn.Tolerations()
@@ -48,7 +48,7 @@ func groupNodes(nodes []*v1.Node) (groups []*group, anyOpen bool) {
 		}
 		pool := builtIn.PoolOf(node).Name
 		if len(custom) == 0 {
-			anyOpen = anyOpen || pool != v1alpha1.PoolSpot
+			anyOpen = true
 			continue
 		}
 		slices.SortFunc(custom, func(a, b v1.Taint) int { return cmp.Compare(a.ToString(), b.ToString()) })
@@ -64,15 +64,17 @@ func groupNodes(nodes []*v1.Node) (groups []*group, anyOpen bool) {
 
 func purposeOf(node *v1.Node, pool string, custom []v1.Taint) purpose {
 	// A pool waives each of its taints by itself, so one that another team's nodes share must not get in.
-	allMention := func(words ...string) bool {
-		return !slices.ContainsFunc(custom, func(taint v1.Taint) bool { return !recognise.Mentions(taint, words...) })
+	allSay := func(names ...string) bool {
+		return !slices.ContainsFunc(custom, func(taint v1.Taint) bool {
+			return taint.Key == "team" || !slices.Contains(names, recognise.PoolName(taint, nil))
+		})
 	}
 	switch {
 	case recognise.Accelerated(node):
 		return forAccelerators
-	case allMention("spot", "preemptible"):
+	case allSay("spot", "spot-instance", "spotinstance", "preemptible"):
 		return forSpot
-	case pool == v1alpha1.PoolSystem, allMention("system", "infra", "addon", "addons", "platform"):
+	case pool == v1alpha1.PoolSystem, allSay("system", "infra", "infrastructure", "addon", "addons", "add-ons", "platform"):
 		return forSystem
 	case slices.ContainsFunc(custom, recognise.ControlPlane):
 		return forControlPlane

@@ -13,7 +13,8 @@ const ToBeDeleted = "ToBeDeletedByClusterAutoscaler"
 // GoingAway reports whether a taint key says that a node is leaving the cluster or is not ready for
 // pods. No such list is complete, which is why pools waive taints by allow-list.
 func GoingAway(key string) bool {
-	return Unwaivable(key) || key == "cni.istio.io/not-ready" || strings.HasPrefix(key, "readiness.k8s.io/")
+	return Unwaivable(key) || key == "cni.istio.io/not-ready" || key == "node.cluster.x-k8s.io/uninitialized" ||
+		strings.HasPrefix(key, "readiness.k8s.io/") || strings.HasPrefix(key, "nidhogg.uswitch.com/")
 }
 
 // Unwaivable reports whether a pool may not name a taint key. It cannot grow with GoingAway, because a

@@ -1,5 +1,5 @@
 // Package controlplane runs real etcd, kube-apiserver, kube-controller-manager and kube-scheduler on
-// loopback. There is no kubelet: nodes are API objects, and bound pods never start.
+// loopback. Unless a test brings kubelets, nodes are API objects, and bound pods never start.
 package controlplane
 
 import (
@@ -41,6 +41,9 @@ type Options struct {
 	StockRate bool
 	// LimitsCritical admits system-node-critical pods only under a quota that names the class, as GKE does.
 	LimitsCritical bool
+	// ForKubelets runs every controller, and has the API server listen at the address of the Service kubernetes.
+	// That needs a network namespace of the test's own.
+	ForKubelets bool
 	// SchedulerEnv is added to the environment of addon-scheduler.
 	SchedulerEnv []string
 }
@@ -91,23 +94,29 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 
-	c.Config = &rest.Config{Host: "https://127.0.0.1:" + port, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{}}
-	c.Config.CAFile = filepath.Join(c.Dir, "apiserver.crt")
-	c.apiServerArgs = []string{
-		"--etcd-servers=" + etcdURL, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port,
-		"--cert-dir=" + c.Dir, "--token-auth-file=" + tokens, "--authorization-mode=RBAC",
-		"--service-account-key-file=" + keyFile, "--service-account-signing-key-file=" + keyFile, "--service-account-issuer=https://kubernetes.default.svc",
+	address, running := "127.0.0.1", []string{"--controllers=" + controllers}
+	network := []string{"--advertise-address=127.0.0.1", "--disable-admission-plugins=TaintNodesByCondition"} // no node controller would lift its not-ready taint
+	caFile := filepath.Join(c.Dir, "apiserver.crt")
+	if c.ForKubelets {
+		// With no kube-proxy, the API server must call a webhook's pods, and not its Service.
+		address, port, running = "10.96.0.1", "443", []string{"--root-ca-file=" + caFile, "--flex-volume-plugin-dir=" + filepath.Join(c.Dir, "flex")}
+		network = []string{"--advertise-address=" + address, "--enable-aggregator-routing", "--kubelet-preferred-address-types=InternalIP"}
+	}
+	c.Config = &rest.Config{Host: "https://" + address + ":" + port, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{}}
+	c.Config.CAFile = caFile
+	c.apiServerArgs = append(network,
+		"--etcd-servers="+etcdURL, "--bind-address="+address, "--secure-port="+port,
+		"--cert-dir="+c.Dir, "--token-auth-file="+tokens, "--authorization-mode=RBAC",
+		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=https://kubernetes.default.svc",
 		"--service-cluster-ip-range=10.96.0.0/24", "--endpoint-reconciler-type=none",
 		"--enable-admission-plugins=PodTolerationRestriction", // as on AKS
-		"--disable-admission-plugins=TaintNodesByCondition",   // no node controller would lift its not-ready taint
-	}
-	running := controllers
+	)
 	if c.LimitsCritical {
 		file := filepath.Join(c.Dir, "admission.yaml")
 		if err := os.WriteFile(file, []byte(limitCritical), 0o600); err != nil {
 			return err
 		}
-		c.apiServerArgs, running = append(c.apiServerArgs, "--admission-control-config-file="+file), running+",resourcequota-controller"
+		c.apiServerArgs, running = append(c.apiServerArgs, "--admission-control-config-file="+file), append(running, "--controllers=resourcequota-controller")
 	}
 	if err := c.StartAPIServer(ctx); err != nil {
 		return err
@@ -120,7 +129,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 
 	shared := []string{"--kubeconfig=" + c.Kubeconfig, "--kube-api-qps=1000", "--kube-api-burst=1000"}
-	manager, err := c.serve("kube-controller-manager", c.component("kube-controller-manager"), append(shared, "--leader-elect=false", "--controllers="+running)...)
+	manager, err := c.serve("kube-controller-manager", c.component("kube-controller-manager"), slices.Concat(shared, running, []string{"--leader-elect=false"})...)
 	if err != nil {
 		return err
 	}

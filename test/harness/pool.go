@@ -42,6 +42,9 @@ func Main(m *testing.M) {
 	}
 }
 
+// Prebuilt is for tests that cannot write to the checkout, and so trust its bin directory.
+var Prebuilt bool
+
 var built struct {
 	sync.Mutex
 	programs map[string]bool
@@ -52,7 +55,7 @@ func Program(tb testing.TB, name string) string {
 	tb.Helper()
 	built.Lock()
 	defer built.Unlock()
-	if !built.programs[name] {
+	if !built.programs[name] && !Prebuilt {
 		if output, err := exec.Command("make", "-C", Root(), "bin/"+name).CombinedOutput(); err != nil {
 			tb.Fatalf("building %s: %v\n%s", name, err, output)
 		}

@@ -28,6 +28,19 @@ type Running struct {
 // RunPods reports each bound pod of the namespace Ready after a moment, until the test ends.
 func (e *Env) RunPods(namespace string) *Running {
 	e.Helper()
+	return e.follow(namespace, true)
+}
+
+// WatchPods only counts the Ready pods, from now on. It is for a cluster that has kubelets.
+func (e *Env) WatchPods(namespace string) *Running {
+	e.Helper()
+	r := e.follow(namespace, false)
+	r.Watch()
+	return r
+}
+
+func (e *Env) follow(namespace string, standIn bool) *Running {
+	e.Helper()
 	r := &Running{ready: map[string]sets.Set[types.UID]{}, fewest: map[string]int{}}
 	start := func(pod *v1.Pod) {
 		if starts := r.Starts.Load(); starts == nil || (*starts)(pod) {
@@ -36,17 +49,18 @@ func (e *Env) RunPods(namespace string) *Running {
 		}
 	}
 	changed := func(pod *v1.Pod) {
-		if r.count(pod, podutil.IsPodReady(pod) && pod.DeletionTimestamp == nil); pod.Spec.NodeName != "" && pod.Status.Phase == v1.PodPending {
+		if r.count(pod, podutil.IsPodReady(pod) && pod.DeletionTimestamp == nil); standIn && pod.Spec.NodeName != "" && pod.Status.Phase == v1.PodPending {
 			time.AfterFunc(3*interval, func() { start(pod) })
 		}
 	}
 	factory := informers.NewSharedInformerFactoryWithOptions(e.Client, 0, informers.WithNamespace(namespace))
-	_, err := factory.Core().V1().Pods().TypedInformer().AddTypedEventHandler(coreinformers.PodHandlerFuncs{
+	handler, err := factory.Core().V1().Pods().TypedInformer().AddTypedEventHandler(coreinformers.PodHandlerFuncs{
 		AddFunc: changed, UpdateFunc: func(_, pod *v1.Pod) { changed(pod) },
 		DeleteFunc: func(deleted cache.DeletedObject[*v1.Pod]) { r.count(deleted.OptionalObj, false) },
 	})
 	e.Must(err)
 	factory.Start(e.Context().Done())
+	cache.WaitForCacheSync(e.Context().Done(), handler.HasSynced)
 	return r
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/configfile"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/server"
+	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
@@ -90,6 +91,41 @@ func TestChartKeepsItsPodsOffAReplacedSpotPool(t *testing.T) {
 	for _, spot := range []fixture.NodeBuilder{fixture.Spot("built-in"), fixture.Regular("one-label").Label("cheap", "true"), fixture.Regular("two-labels").Label("tier", "low")} {
 		if terms.Score(spot.Node) >= terms.Score(fixture.Regular("user").Node) {
 			t.Errorf("the node %s is not avoided", spot.Name)
+		}
+	}
+}
+
+func TestChartFollowsTheRules(t *testing.T) {
+	values := "--values=" + harness.File(t, `{prometheusRule: {enabled: true}, args: {
+      pools: [{name: gpu, taints: [{key: gpu}]}, {name: edge, taints: [{key: edge}]}], addons: [{name: cheap, podSelector: {}, pools: [spot, edge]}]}}`)
+	for unlisted, want := range map[string]bool{"true": true, "null": true, "false": false} {
+		text, err := render(t, values, "--set=runInUnlistedPools="+unlisted, "--show-only=templates/deployment.yaml")
+		var deployment appsv1.Deployment
+		if err := errors.Join(err, yaml.Unmarshal([]byte(text), &deployment)); err != nil {
+			t.Fatal(err)
+		}
+		if got := taints.Describe(deployment.Spec.Template.Spec.Tolerations); strings.Contains(got, "gpu") != want || !strings.Contains(got, "edge") || !strings.Contains(got, "CriticalAddonsOnly") {
+			t.Errorf("with runInUnlistedPools %s, our pods tolerate %s", unlisted, got)
+		}
+	}
+	if text, err := render(t, values); err != nil || !strings.Contains(text, `{pool="spot", rule!~"cheap"}`) {
+		t.Errorf("the alert on spot does not leave out a rule that puts it first: %v", err)
+	}
+}
+
+func TestValuesAreReadAsTheChartReadsThem(t *testing.T) {
+	for _, values := range []string{
+		`{routing: {enabled: false}}`, `{routing: {mode: SchedulerName}}`, `{routing: {preemptingPods: true}, args: {writeTolerations: false}}`,
+		`{args: {headroom: null}}`, `{args: {headroom: {system: {cpu: null, pods: 3}, regular: {memory: 1Gi}}}}`,
+	} {
+		text, err := render(t, "--values="+harness.File(t, values))
+		rendered, renderedErr := configfile.Parse([]byte(text))
+		read, readErr := configfile.Parse([]byte(values))
+		if err := errors.Join(err, renderedErr, readErr); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(config.Policies(rendered.Config)[0].Args, config.Policies(read.Config)[0].Args); diff != "" || read.Routing != rendered.Routing {
+			t.Errorf("%s: routing %s, want %s; (-rendered +read):\n%s", values, read.Routing, rendered.Routing, diff)
 		}
 	}
 }
@@ -183,22 +219,31 @@ func TestChartGrantsNothingThatIsNotRequired(t *testing.T) {
 	}
 }
 
-func TestAlertsUseRealSeries(t *testing.T) {
+func TestAlertsAndDashboardUseRealSeries(t *testing.T) {
 	e := newEnv(t)
-	alerts, err := render(t, "--set=prometheusRule.enabled=true,serviceMonitor.enabled=true")
+	rendered, err := render(t, "--set=prometheusRule.enabled=true,serviceMonitor.enabled=true,grafanaDashboard.enabled=true")
 	e.Must(err)
+	alerts, panels := regexp.MustCompile(`(?m)^ +expr: (.*)`).FindAllStringSubmatch(rendered, -1), regexp.MustCompile(`"expr": "(.*)"`).FindAllStringSubmatch(rendered, -1)
+	if len(alerts) != 6 || len(panels) != 16 {
+		t.Fatalf("found %d alerts and %d queries of the dashboard", len(alerts), len(panels))
+	}
 	process := e.Launch("--kubeconfig="+e.Kubeconfig, "--leader-elect-resource-name=alerts")
 	e.Must(process.AwaitReady(t.Context()))
+	// A series has an underscore, and no bracket after it as a function has.
+	series := regexp.MustCompile(`\b([a-z]+(?:_[a-z]+)+)(?:\{(.*?)\}|[^(\w]|$)`)
 	e.Eventually(func() error {
 		metrics, err := process.Get(t.Context(), "/metrics")
 		e.Must(err)
-		expressions := regexp.MustCompile(`(?m)^ +expr: .*?\(([a-z]+_[a-z_]+)(?:\{(.*?)\})?`).FindAllStringSubmatch(alerts, -1)
-		if len(expressions) != 6 {
-			t.Fatalf("found %d alerts, want 6", len(expressions))
-		}
-		for _, match := range expressions {
-			if !regexp.MustCompile(`(?m)^` + match[1] + `[{ ].*` + regexp.QuoteMeta(match[2])).MatchString(metrics) {
-				return fmt.Errorf("/metrics has no series %s{%s}", match[1], match[2])
+		metrics = strings.ReplaceAll(metrics, `name="alerts"`, `name="addon-scheduler"`)
+		for _, expression := range slices.Concat(alerts, panels) {
+			found := series.FindAllStringSubmatch(strings.ReplaceAll(expression[1], `\"`, `"`), -1)
+			if len(found) == 0 {
+				t.Fatalf("no series in %s", expression[1])
+			}
+			for _, match := range found {
+				if !regexp.MustCompile(`(?m)^` + match[1] + `[{ ].*` + regexp.QuoteMeta(match[2])).MatchString(metrics) {
+					return fmt.Errorf("/metrics has no series %s{%s}", match[1], match[2])
+				}
 			}
 		}
 		return nil

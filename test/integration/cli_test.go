@@ -121,7 +121,7 @@ func TestDoctorFollowsAnInstallation(t *testing.T) {
 	in.Add(fixture.Spot("spot"))
 	in.Upgrade()
 	in.Add(fixture.Pod(in.Namespace(), "agent").DaemonSet())
-	in.Must(printing(in.Env, `(?s)Scheduler: +no leader.*Routing: +paused.*no pod exists.*scalesetpriority`, "doctor")())
+	in.Must(printing(in.Env, `(?s)Scheduler: +no leader.*Routing: +paused.*makes no pod.*scalesetpriority`, "doctor")())
 	in.Kubelet.Allow(nil)
 	in.Eventually(printing(in.Env, `(?s)Scheduler: +leading.*Routing: +active: 2 replicas ready.*ConfigMap addon-scheduler/addon-scheduler`, "doctor"))
 }

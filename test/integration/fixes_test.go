@@ -276,7 +276,7 @@ func TestFixesInTheChartsValues(t *testing.T) {
 
 	t.Log("With no replica.")
 	shell(in, "kubectl scale deployment/addon-scheduler -n addon-scheduler --replicas=0")
-	in.WantOn(release, "")
+	in.Eventually(printing(in.Env, "no leader", "doctor"))
 	down := consult(in, release, diagnose.SchedulerDown, release)
 	in.Add(fixture.Pod(ns, "gated").Gate(fixture.Gate), fixture.Addon(ns, "named").Deployment(1))
 	consult(in, ns, diagnose.HeldAtGate, "gated").follow("gated", "Let it go")

@@ -74,7 +74,7 @@ func (p report) printWorkloads(out *terminal.Page) {
 		today, with, moves := words.Tally{}, words.Tally{}, words.Tally{}
 		var ways []string
 		for _, pod := range pods {
-			today[cmp.Or(pod.Today.Pool, "Pending")]++
+			today[cmp.Or(pod.Now.Pool, "Pending")]++
 			with[cmp.Or(pod.Pool, "Pending")]++
 			moves[map[bool]string{true: "evicted", false: "at restart"}[pod.Evicted]]++
 			ways = words.AppendNew(ways, how(pod))

@@ -40,7 +40,9 @@ spec:
           annotations:
             summary: Add-ons of rule {{ "{{ $labels.rule }}" }} have run outside their first pool for two hours. Run kubectl addons rehome, and size if there is no room.
         - alert: AddonsFallingBackToSpot
-          expr: sum by (rule) (increase(addon_scheduler_placements_total{pool="spot"}[30m])) > 0
+          {{- $spotFirst := list }}
+          {{- range .Values.args.addons }}{{ if eq (first (.pools | default (list ""))) "spot" }}{{ $spotFirst = append $spotFirst .name }}{{ end }}{{ end }}
+          expr: sum by (rule) (increase(addon_scheduler_placements_total{pool="spot"{{ with $spotFirst }}, rule!~{{ join "|" . | quote }}{{ end }}}[30m])) > 0
           labels: {severity: info}
           annotations:
             summary: Add-ons of rule {{ "{{ $labels.rule }}" }} were placed on spot nodes. The PoolFallback Events say why.

@@ -1,0 +1,10 @@
+# GKE Standard: a node pool named infra, tainted dedicated=infra, serves as the system pool. The
+# built-in spot pool already knows Spot and preemptible VMs.
+criticalPodsQuota: true
+args:
+  pools:
+  - name: system
+    nodeSelectors:
+    - matchLabels: {cloud.google.com/gke-nodepool: infra}
+    taints:
+    - {key: dedicated, value: infra, effect: NoSchedule}

@@ -1,0 +1,8 @@
+# k3s and RKE2 with servers tainted CriticalAddonsOnly=true:NoExecute, which the built-in system pool
+# covers. The rule reaches the Jobs with which the Helm controller installs charts.
+args:
+  addons:
+  - name: chart-installs
+    podSelector:
+      matchExpressions:
+      - {key: helmcharts.helm.cattle.io/chart, operator: Exists}
