@@ -39,7 +39,7 @@ func run(tag, out string, push bool, binaries []string) error {
 	if err != nil {
 		return err
 	}
-	// containerd names an imported image by the second.
+	// containerd takes an imported image's name from io.containerd.image.name.
 	names := map[string]string{"org.opencontainers.image.ref.name": tag, "io.containerd.image.name": tag}
 	if err := directory.AppendIndex(index, layout.WithAnnotations(names)); err != nil {
 		return err

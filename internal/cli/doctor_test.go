@@ -81,6 +81,11 @@ func TestDoctor(t *testing.T) {
 	forgotten, empty := fixture.Pod("apps", "app").On("user"), addon().StatefulSet(3)
 	forgotten.Status.Phase, forgotten.CreationTimestamp = v1.PodPending, metav1.NewTime(testNow.Add(-time.Hour))
 	empty.CreationTimestamp = forgotten.CreationTimestamp
+	justBound := fixture.PodBuilder{Pod: forgotten.DeepCopy()}
+	justBound.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionTrue, LastTransitionTime: metav1.NewTime(testNow.Add(-time.Second))}}
+	halfStarted := waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ImagePullBackOff")
+	halfStarted.CreationTimestamp = forgotten.CreationTimestamp
+	halfStarted.Status.ContainerStatuses = slices.Insert(halfStarted.Status.ContainerStatuses, 0, v1.ContainerStatus{Name: "first", State: v1.ContainerState{Running: &v1.ContainerStateRunning{}}})
 	young := fixture.Pod("apps", "app")
 	young.CreationTimestamp = metav1.NewTime(testNow.Add(-time.Second))
 	system, system2, user, spot := fixture.System("sys"), fixture.System("sys-2"), fixture.Regular("user"), fixture.Spot("spot")
@@ -108,6 +113,8 @@ func TestDoctor(t *testing.T) {
 		"a pod left at our gate":            {list{user, fixture.Pod("apps", "app").Gate(fixture.Gate)}, "held-at-gate", nil},
 		"an image that is missing":          {list{user, waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ImagePullBackOff")}, "not-starting", []string{"waits: ImagePullBackOff"}},
 		"a kubelet that starts nothing":     {list{user, forgotten}, "not-starting", []string{"whose kubelet has not started it"}},
+		"bound just now, after a long wait": {list{user, justBound}, "", nil},
+		"one container of two is stuck":     {list{user, halfStarted}, "not-starting", []string{"main waits: ImagePullBackOff"}},
 		"a node that is gone":               {list{user, waiting(fixture.Pod("apps", "app").On("gone"), v1.PodPending, "ContainerCreating")}, "not-starting", []string{"gone, does not exist"}},
 		"no pods, and no word why":          {list{user, empty, fixture.Pod("shop", "web").On("user")}, "cannot-create", []string{"should have 3 pods, and has none"}},
 		"pinned to one node":                {append(settled(addon().Select(v1.LabelHostname, "user"), "user", "user"), system, user), "on-one-node?", []string{"allows no other node", "!kubectl delete"}},

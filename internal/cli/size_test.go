@@ -55,8 +55,9 @@ func TestSize(t *testing.T) {
 			cluster: list{system, user, fixture.Regular("edge").Taint("edge:NoSchedule"), withIngress}, files: list{addon("proxy", "3").Deployment(2), addon("app", "4")},
 			code: 1, want: []string{"Pool system needs 1 node", "Pool edge needs 2 nodes"},
 		},
-		"an unmarked workload": {cluster: list{system}, files: list{fixture.Pod("apps", "app")}, want: []string{"--mark-namespace apps", "0 add-ons"}},
-		"a bad loss":           {cluster: list{system}, survive: "region", code: 2, want: []string{"must be node or zone"}},
+		"a template that names its node": {cluster: list{system, user}, files: list{addon("app", "1").On("sys").Deployment(1)}, want: []string{"its nodeName ties it to sys"}},
+		"an unmarked workload":           {cluster: list{system}, files: list{fixture.Pod("apps", "app")}, want: []string{"--mark-namespace apps", "0 add-ons"}},
+		"a bad loss":                     {cluster: list{system}, survive: "region", code: 2, want: []string{"must be node or zone"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			args := []string{"size", "--cluster", file(t, tc.cluster...), "--survive=" + tc.survive}

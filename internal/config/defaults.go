@@ -19,7 +19,7 @@ import (
 // SchedulerName is the default name of the profile and of the Lease.
 const SchedulerName = "addon-scheduler"
 
-// The client rate. An add-on on a tainted node takes three calls to bind, where another pod takes one.
+// The client rate. An add-on on a tainted node takes two calls to bind, where another pod takes one.
 const (
 	DefaultQPS   = 200
 	DefaultBurst = 400
@@ -56,6 +56,7 @@ func setDefaults(cfg *configv1.KubeSchedulerConfiguration) {
 		if plugins := profile.Plugins; plugins != nil && slices.ContainsFunc(plugins.MultiPoint.Enabled, isOurs) {
 			putFirst(&plugins.Filter)
 			putFirst(&plugins.PreBind)
+			putFirst(&plugins.Bind)
 		}
 	}
 }

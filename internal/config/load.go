@@ -28,7 +28,7 @@ const emptyFile = "{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedu
 // Load reads and checks a configuration file. An empty path gives the defaults.
 func Load(path string) (*schedulerconfig.KubeSchedulerConfiguration, error) {
 	if path == "" {
-		return Parse([]byte("---\n" + emptyFile))
+		return Parse([]byte("---\n" + emptyFile)) // without the marker, a leading { is read as JSON
 	}
 	file, err := os.Open(path)
 	if err != nil {

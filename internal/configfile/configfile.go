@@ -24,7 +24,7 @@ const maxBytes = 8 << 20
 
 // File is a checked configuration.
 type File struct {
-	// Form completes "It is ...".
+	// Form completes "Valid as ...".
 	Form   string
 	Config *schedulerconfig.KubeSchedulerConfiguration
 	// Routing is empty if the form does not say.

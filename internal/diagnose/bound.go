@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
@@ -20,13 +21,17 @@ func (e *Examiner) whyNotStarted(pod *v1.Pod) cause {
 	if pod.Status.Phase != v1.PodPending {
 		return cause{}
 	}
-	node, slow := pod.Spec.NodeName, e.age(pod) > slowStart && !pod.CreationTimestamp.IsZero()
+	bound := pod.CreationTimestamp
+	if _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); scheduled != nil && !scheduled.LastTransitionTime.IsZero() {
+		bound = scheduled.LastTransitionTime
+	}
+	node, slow := pod.Spec.NodeName, !bound.IsZero() && e.now.Sub(bound.Time) > slowStart
 	found := cause{code: NotStarting,
 		evidence: filter([]string{e.eventOn(pod, "FailedMount"), e.eventOn(pod, "FailedAttachVolume"), e.eventOn(pod, "FailedCreatePodSandBox")}, func(text string) bool { return text != "" }),
 		fixes:    []fix{always(advise("Scheduling is done. The kubelet's Events say what it lacks:", words.Shell("kubectl", "events", "-n", pod.Namespace, "--for", "pod/"+pod.Name)))}}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for i, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		switch waiting := status.State.Waiting; {
-		case status.State.Running != nil && !status.Ready && slow:
+		case i < len(pod.Status.InitContainerStatuses) && status.State.Running != nil && !status.Ready && slow:
 			found.message = fmt.Sprintf("It has node %s, but its init container %s has not finished.", node, status.Name)
 			found.fixes = []fix{always(advise("Scheduling is done. That container's log should say what it waits for."))}
 			return found
@@ -56,7 +61,7 @@ func (e *Examiner) findOnDeadNodes(pods []*v1.Pod, evenApplications bool) (findi
 		dead := node != nil && slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool {
 			return t.Effect == v1.TaintEffectNoExecute && (t.Key == v1.TaintNodeUnreachable || t.Key == v1.TaintNodeNotReady)
 		})
-		if dead && simulate.Running(pod) && (workload.Of(pod).Kind == "StatefulSet" || alive(pod) && (evenApplications || e.cluster.RuleFor(pod) != nil)) {
+		if dead && simulate.Running(pod) && (workload.Of(pod).Kind == "StatefulSet" || workload.Alive(pod) && (evenApplications || e.cluster.RuleFor(pod) != nil)) {
 			return "dead"
 		}
 		return ""

@@ -18,7 +18,7 @@ import (
 
 // findRefusedCreations reports the workloads whose pods the API server refuses.
 func (e *Examiner) findRefusedCreations(match func(workload.Ref) bool) (findings Findings) {
-	for _, ref := range slices.SortedFunc(maps.Keys(e.owners), func(a, b workload.Ref) int { return cmp.Compare(qualified(a), qualified(b)) }) {
+	for _, ref := range slices.SortedFunc(maps.Keys(e.owners), func(a, b workload.Ref) int { return cmp.Compare(a.Qualified(), b.Qualified()) }) {
 		object := e.owners[ref]
 		// A Deployment repeats its ReplicaSet's condition.
 		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && ref.Kind == "ReplicaSet" {
@@ -71,7 +71,7 @@ func (e *Examiner) longWithoutPods(ref workload.Ref, object metav1.Object) bool 
 
 func (e *Examiner) alivePods(ref workload.Ref, object metav1.Object) int {
 	// The pods of a CronJob's Job are filed under the CronJob.
-	return len(filter(e.podsOf[workload.Of(workload.Sample(object))], func(pod *v1.Pod) bool { return alive(pod) && belongs(pod, ref) }))
+	return len(filter(e.podsOf[workload.Of(workload.Sample(object))], func(pod *v1.Pod) bool { return workload.Alive(pod) && belongs(pod, ref) }))
 }
 
 var quotaScope = regexp.MustCompile(`insufficient quota to match these scopes: \[\{PriorityClass In \[([a-z0-9. -]+)\]`)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
@@ -91,9 +90,6 @@ func (e *Examiner) eventOn(pod *v1.Pod, reason string) string {
 }
 
 func (e *Examiner) age(pod *v1.Pod) time.Duration { return e.now.Sub(pod.CreationTimestamp.Time) }
-
-// alive reports whether a pod runs, or still means to.
-func alive(pod *v1.Pod) bool { return pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) }
 
 func filter[T comparable](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })

@@ -68,7 +68,7 @@ func Explain(ctx context.Context, source *inventory.Inventory, target workload.R
 	if !s.madeUp {
 		x.Pod = s.pod.Name
 	}
-	if job, isOne := e.owners[target].(*batchv1.Job); !alive(s.pod) || isOne && jobutil.IsJobFinished(job) {
+	if job, isOne := e.owners[target].(*batchv1.Job); !workload.Alive(s.pod) || isOne && jobutil.IsJobFinished(job) {
 		x.AllClear = "None is needed: it has ended, or is about to."
 	} else if s.madeUp && (!placement.OwnedByDaemonSet(s.pod) || len(x.Findings) == 0) {
 		if err := x.addTemplate(ctx, e, s); err != nil {
@@ -104,7 +104,7 @@ func worst(pods []*v1.Pod, findings Findings, target workload.Ref) *v1.Pod {
 			return pods[i]
 		}
 	}
-	if i := slices.IndexFunc(pods, func(pod *v1.Pod) bool { return alive(pod) || target.Kind == "Pod" }); i >= 0 {
+	if i := slices.IndexFunc(pods, func(pod *v1.Pod) bool { return workload.Alive(pod) || target.Kind == "Pod" }); i >= 0 {
 		return pods[i]
 	}
 	return nil
@@ -147,7 +147,7 @@ func (q *inquiry) facts(s subject) [][]string {
 	pod := s.pod
 	name, state := pod.Namespace+"/"+pod.Name, "Pending, and no scheduler has reported on it"
 	if ref := workload.Of(pod); s.madeUp {
-		name, state = qualified(ref), "has no pod; this is what its template would give"
+		name, state = ref.Qualified(), "has no pod; this is what its template would give"
 	} else if ref.Kind != "Pod" {
 		name += ", of " + ref.String()
 	}

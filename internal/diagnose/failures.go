@@ -43,7 +43,7 @@ func (e *Examiner) findFailedPods(pods []*v1.Pod, evenOne bool) (findings Findin
 	}, func(group PodGroup, code string, failed []*v1.Pod) {
 		ref, last := group.Ref(), slices.MaxFunc(failed, func(a, b *v1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 		owner := e.owners.OwnerOf(last)
-		stranded := !slices.ContainsFunc(e.podsOf[ref], alive) && (owner == nil || workload.Wanted(owner) > 0)
+		stranded := !slices.ContainsFunc(e.podsOf[ref], workload.Alive) && (owner == nil || workload.Wanted(owner) > 0)
 		if len(failed) < pile && !evenOne && (!stranded || !rejected(last)) {
 			return
 		}

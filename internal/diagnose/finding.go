@@ -131,14 +131,7 @@ func (f Finding) Ref() workload.Ref {
 }
 
 // Subject reads "shop/deployment/web" or "pool/system".
-func (f Finding) Subject() string { return qualified(f.Ref()) }
-
-func qualified(ref workload.Ref) string {
-	if ref.Namespace == "" {
-		return ref.String()
-	}
-	return ref.Namespace + "/" + ref.String()
-}
+func (f Finding) Subject() string { return f.Ref().Qualified() }
 
 // Findings are in the order in which they were found.
 type Findings []Finding

@@ -29,11 +29,11 @@ func (q *inquiry) thoughItFits(s subject, nodeName string) cause {
 	node, scheduler := q.cluster.Node(nodeName), q.pod.Spec.SchedulerName
 	pool := q.cluster.Policy(scheduler).PoolOf(node)
 	unwritten, _ := untolerated(taints.Tolerance{Own: s.pod.Spec.Tolerations}, node)
-	verdict := pending.Unschedulable(s.pod)
+	unschedulable := pending.Unschedulable(s.pod)
 	switch {
 	case s.madeUp:
 		return cause{fits: nodeName}
-	case verdict == nil && !slices.Contains(q.cluster.SchedulerNames(), scheduler) && q.age(s.pod) > patience:
+	case unschedulable == nil && !slices.Contains(q.cluster.SchedulerNames(), scheduler) && q.age(s.pod) > patience:
 		return cause{code: UnknownScheduler, brief: "waits for " + scheduler, message: fmt.Sprintf("It names the scheduler %s, which has not looked at it.", scheduler),
 			fixes: []fix{always(advise("Check that a scheduler named " + scheduler + " runs.")), patching("Give it to the default scheduler", specPatch("schedulerName", v1.DefaultSchedulerName))}}
 	case q.rule != nil && len(unwritten) > 0:
@@ -49,17 +49,17 @@ func (q *inquiry) thoughItFits(s subject, nodeName string) cause {
 	}
 
 	found := cause{code: Unexplained, message: "It fits in pool " + pool.Name + ", yet it has not been placed."}
-	if verdict != nil && verdict.Message != "" {
-		found.evidence = append(found.evidence, "Its scheduler said: "+verdict.Message)
+	if unschedulable != nil && unschedulable.Message != "" {
+		found.evidence = append(found.evidence, "Its scheduler said: "+unschedulable.Message)
 	}
 	events := words.Shell("kubectl", "events", "-n", s.pod.Namespace, "--for", "pod/"+s.pod.Name)
 	switch {
-	case verdict == nil && q.cluster.Ours(scheduler):
+	case unschedulable == nil && q.cluster.Ours(scheduler):
 		found.brief, found.fixes = "waits for "+scheduler, []fix{always(q.revive())}
 	case q.rule != nil && len(unwritten) > 0:
 		found.brief, found.message = "taints", "addon-scheduler should give it the tolerations of pool "+pool.Name+", where it fits, but has not."
 		found.fixes = []fix{always(advise("Check that addon-scheduler runs with rescue on, and whether a write was refused:", events))}
-	case verdict == nil:
+	case unschedulable == nil:
 		found.fixes = []fix{always(advise("Check that the scheduler " + scheduler + " runs."))}
 	default:
 		found.fixes = []fix{always(advise("If room has only just come free, wait. Otherwise look for what is not simulated, such as a device claim or an extender:", events))}

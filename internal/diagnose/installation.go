@@ -39,7 +39,7 @@ func (e *Examiner) revive() Step {
 	case deployment != nil:
 		namespace = deployment.Namespace
 	}
-	return advise("Get addon-scheduler running. Its pods show why it does not:", words.Shell("kubectl", "describe", "pods", "-n", namespace, "-l", "app.kubernetes.io/name="+config.SchedulerName))
+	return advise("Get addon-scheduler running. Its pods show why it does not:", words.Shell("kubectl", "describe", "pods", "-n", namespace, "-l", "app.kubernetes.io/name="+config.SchedulerName, "--show-events"))
 }
 
 // Outage reports an installation that places or routes nothing.
@@ -58,7 +58,7 @@ func (e *Examiner) Outage() Findings {
 }
 
 func (e *Examiner) findIdleMarks() Findings {
-	marked := filter(objects.All[*v1.Pod](e.source.Set), func(pod *v1.Pod) bool { return e.absent && alive(pod) && e.cluster.RuleFor(pod) != nil })
+	marked := filter(objects.All[*v1.Pod](e.source.Set), func(pod *v1.Pod) bool { return e.absent && workload.Alive(pod) && e.cluster.RuleFor(pod) != nil })
 	if len(marked) == 0 {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (e *Examiner) findIdleMarks() Findings {
 // findUnmatched reports the rules that select no pod or template, and the configured pools that have no node.
 func (e *Examiner) findUnmatched() (findings Findings) {
 	pods, policy := objects.All[*v1.Pod](e.source.Set), e.cluster.Policy("")
-	if len(policy.Args.Addons) > 0 && readAll[*v1.Pod](e.source, "pods") {
+	if len(policy.Args.Addons) > 0 && readAll[*v1.Pod](e.source, "pods") && !slices.Contains(e.source.Forbidden, "namespaces") {
 		for _, object := range e.owners {
 			pods = append(pods, workload.Sample(object))
 		}

@@ -80,7 +80,7 @@ func describeTerms(terms []v1.PodAffinityTerm) string {
 func tallyWorkloads(pods []*v1.Pod) words.Tally {
 	tally := words.Tally{}
 	for _, pod := range pods {
-		tally[qualified(workload.Of(pod))]++
+		tally[workload.Of(pod).Qualified()]++
 	}
 	return tally
 }

@@ -56,7 +56,7 @@ func (q *inquiry) startupTaint(b *barriers, taint v1.Taint) cause {
 	var unready []string
 	for _, info := range b.GetPods() {
 		if pod := info.GetPod(); placement.OwnedByDaemonSet(pod) && !podutil.IsPodReady(pod) {
-			unready = append(unready, qualified(workload.Of(pod)))
+			unready = append(unready, workload.Of(pod).Qualified())
 		}
 	}
 	if len(unready) > 0 {

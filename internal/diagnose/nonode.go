@@ -41,7 +41,7 @@ func (q *inquiry) whyNoNode(ctx context.Context) (found cause, err error) {
 	return found, nil
 }
 
-func (q *inquiry) amongNodes(ctx context.Context, verdict string) (found cause, err error) {
+func (q *inquiry) amongNodes(ctx context.Context, schedulerSays string) (found cause, err error) {
 	if placement.OwnedByDaemonSet(q.pod) && len(q.nodes) == 0 {
 		return cause{code: NodeUnavailable, warning: true, message: "The node that it was made for no longer exists.", fixes: []fix{always(advise("Wait for its controller to delete it."))}}, nil
 	}
@@ -59,7 +59,7 @@ func (q *inquiry) amongNodes(ctx context.Context, verdict string) (found cause, 
 	offering := filter(reachable, func(b *barriers) bool { return q.notOfferedBy(b) == "" })
 	switch {
 	case len(selected) == 0 && slices.ContainsFunc(q.nodes, func(b *barriers) bool { return !b.refusedBy(names.NodeAffinity) }), len(usable) == 0:
-		return q.noUsableNode(verdict), nil
+		return q.noUsableNode(schedulerSays), nil
 	case len(selected) == 0:
 		return q.selectorMismatch(ctx, usable)
 	case len(reachable) == 0:
@@ -79,10 +79,10 @@ func (q *inquiry) amongNodes(ctx context.Context, verdict string) (found cause, 
 	case mends || len(own) == 0 && (len(taintFixes) > 0 || slices.ContainsFunc(offering, func(b *barriers) bool { return len(b.passing)+len(b.Obstacles) == 0 })):
 		found = q.untoleratedTaints(offering, len(own) > 0)
 	case len(own) == 0:
-		found, err = q.whatStops(ctx, offering, verdict)
+		found, err = q.whatStops(ctx, offering, schedulerSays)
 		found.evidence = append(found.evidence, "No mark or toleration is enough. "+q.untoleratedTaints(offering, false).message)
 	default:
-		found, err = q.whatStops(ctx, own, verdict)
+		found, err = q.whatStops(ctx, own, schedulerSays)
 	}
 	if found.code == StartupTaint || found.code == RolloutBlocked { // another pool would only hide those
 		taintFixes = nil
@@ -105,7 +105,7 @@ func (q *inquiry) amongNodes(ctx context.Context, verdict string) (found cause, 
 }
 
 // whatStops goes by the nodes that are nearest to fitting.
-func (q *inquiry) whatStops(ctx context.Context, nodes []*barriers, verdict string) (cause, error) {
+func (q *inquiry) whatStops(ctx context.Context, nodes []*barriers, schedulerSays string) (cause, error) {
 	steady := filter(nodes, func(b *barriers) bool { return len(b.passing) == 0 })
 	if found := q.nodeState(nodes, len(steady) == 0); found.code != "" {
 		return found, nil
@@ -127,7 +127,7 @@ func (q *inquiry) whatStops(ctx context.Context, nodes []*barriers, verdict stri
 		}
 	}
 	if len(all) == 0 {
-		return q.otherObstacle(nearest[0], verdict), nil
+		return q.otherObstacle(nearest[0], schedulerSays), nil
 	}
 	for _, other := range all[1:] {
 		all[0].evidence = append(all[0].evidence, other.message)
@@ -136,7 +136,7 @@ func (q *inquiry) whatStops(ctx context.Context, nodes []*barriers, verdict stri
 }
 
 // otherObstacle passes on the scheduler's own words.
-func (q *inquiry) otherObstacle(b *barriers, verdict string) cause {
+func (q *inquiry) otherObstacle(b *barriers, schedulerSays string) cause {
 	reasons := words.Some(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(b.Obstacles))...))))
 	switch {
 	case b.refusedBy(names.VolumeRestrictions, names.NodeVolumeLimits):
@@ -146,10 +146,10 @@ func (q *inquiry) otherObstacle(b *barriers, verdict string) cause {
 		return cause{code: NoUsableNode, message: fmt.Sprintf("It fits node %s, but pool %s also has nodes that could not run it, and its scheduler might choose one.", b.GetName(), b.pool.Name),
 			fixes: []fix{always(advise("Give it a nodeSelector that leaves those nodes out, or have it routed, so that addon-scheduler chooses its node."))}}
 	}
-	return cause{code: Unexplained, message: "No node fits: " + verdict + ".", fixes: []fix{always(advise("Look at what the scheduler names."))}}
+	return cause{code: Unexplained, message: "No node fits: " + schedulerSays + ".", fixes: []fix{always(advise("Look at what the scheduler names."))}}
 }
 
-func (q *inquiry) noUsableNode(verdict string) cause {
+func (q *inquiry) noUsableNode(schedulerSays string) cause {
 	why := words.Tally{}
 	for _, b := range q.nodes {
 		if exclusion, virtual := recognise.Virtual(b.Node()); !b.refusedBy(names.NodeAffinity) && virtual {
@@ -160,7 +160,7 @@ func (q *inquiry) noUsableNode(verdict string) cause {
 	}
 	found := cause{code: NoUsableNode, message: "Each node that it could use " + strings.Join(slices.Sorted(maps.Keys(why)), ", or ") + "."}
 	if len(why) == 0 {
-		found.message = "No node fits: " + verdict + "."
+		found.message = "No node fits: " + schedulerSays + "."
 	}
 	advice := "Add a node that it can use."
 	if q.rule != nil {

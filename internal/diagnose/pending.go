@@ -72,7 +72,7 @@ func (e *Examiner) findPending(ctx context.Context, pods []*v1.Pod) (findings Fi
 	causeOf, groups := map[*v1.Pod]cause{}, []PendingPods{}
 	groupPods(pods, func(pod *v1.Pod) string {
 		switch {
-		case err != nil || !alive(pod):
+		case err != nil || !workload.Alive(pod):
 			return ""
 		case pod.Spec.NodeName != "":
 			causeOf[pod] = e.whyNotStarted(pod)
@@ -108,19 +108,19 @@ func (e *Examiner) whyPending(ctx context.Context, s subject) (found cause, err 
 	if found.code != "" && found.code != UnknownScheduler {
 		return found, nil
 	}
-	placed, err := q.remembered(ctx)
+	simulated, err := q.remembered(ctx)
 	switch {
 	case err != nil:
 		return found, fmt.Errorf("pod %s/%s: %w", s.pod.Namespace, s.pod.Name, err)
-	case found.code == "" && placed.code == "":
-		return q.thoughItFits(s, placed.fits), nil
+	case found.code == "" && simulated.code == "":
+		return q.thoughItFits(s, simulated.fits), nil
 	case found.code == "":
-		return placed, nil
-	case placed.code != "":
-		found.evidence = append(found.evidence, "The right name alone is not enough. "+placed.message)
+		return simulated, nil
+	case simulated.code != "":
+		found.evidence = append(found.evidence, "The right name alone is not enough. "+simulated.message)
 		rename := found.fixes[0]
 		found.fixes = []fix{func(s subject) []Step {
-			next := placed.findingFor(s).Fix
+			next := simulated.findingFor(s).Fix
 			return append(rename(s), next[:min(1, len(next))]...)
 		}}
 	}
@@ -129,7 +129,7 @@ func (e *Examiner) whyPending(ctx context.Context, s subject) (found cause, err 
 
 // remembered is whyNoNode, once for all pods that are alike.
 func (q *inquiry) remembered(ctx context.Context) (found cause, err error) {
-	key := fmt.Sprint(q.cluster.Likeness(q.pod), q.template, missedMark(q.pod.Labels), q.pod.Labels[v1alpha1.AddonLabel], placement.OwnedByDaemonSet(q.pod), q.likeAnAddon())
+	key := fmt.Sprint(q.cluster.Likeness(q.pod), asJSON(q.template), missedMark(q.pod.Labels), q.pod.Labels[v1alpha1.AddonLabel], placement.OwnedByDaemonSet(q.pod), q.likeAnAddon())
 	if len(q.oldRevision()) > 0 {
 		key += workload.Of(q.pod).Name
 	}

@@ -33,8 +33,8 @@ type Planned struct {
 type PlannedPod struct {
 	*v1.Pod
 	Outcome simulate.Outcome
-	// Today is its node before the plan, if it has one.
-	Today string
+	// NodeBefore is its node before the plan, if it has one.
+	NodeBefore string
 	// Lost says that it is a bare pod that a taint evicts.
 	Lost bool
 }
@@ -98,7 +98,7 @@ func (e *Examiner) fragile(pods []*PlannedPod) (findings Findings) {
 		nodes.Insert(pod.Outcome.Node)
 		pools.Insert(e.cluster.PoolOf(pod.Outcome.Node))
 		addZone(zones, pod.Outcome.Node)
-		addZone(zonesBefore, pod.Today)
+		addZone(zonesBefore, pod.NodeBefore)
 	}
 	first := pods[0].Outcome.Node
 	if len(pods) > 1 && len(nodes) == 1 {

@@ -21,7 +21,7 @@ func (q *inquiry) oldRevision() []*v1.Pod {
 	}
 	const revision = appsv1.DefaultDeploymentUniqueLabelKey
 	return filter(q.podsOf[ref], func(pod *v1.Pod) bool {
-		return alive(pod) && q.cluster.Holds(pod) && pod.Labels[revision] != q.pod.Labels[revision]
+		return workload.Alive(pod) && q.cluster.Holds(pod) && pod.Labels[revision] != q.pod.Labels[revision]
 	})
 }
 

@@ -36,7 +36,7 @@ func (e *Examiner) findMisplaced(ctx context.Context, pods []*v1.Pod, namespace 
 		outlooks[w.Ref()] = w
 	}
 	groupPods(pods, func(pod *v1.Pod) string {
-		if rule := e.cluster.RuleFor(pod); rule != nil && alive(pod) && e.cluster.Node(pod.Spec.NodeName) != nil {
+		if rule := e.cluster.RuleFor(pod); rule != nil && workload.Alive(pod) && e.cluster.Node(pod.Spec.NodeName) != nil {
 			return rule.Name
 		}
 		return ""

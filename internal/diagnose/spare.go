@@ -11,6 +11,7 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/words"
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 )
 
@@ -29,7 +30,7 @@ func (e *Examiner) findPoolsWithoutSpare() (findings Findings) {
 		loads[node.Name] = &load{node: node, free: placement.RoomOf(node.Status.Allocatable)}
 	}
 	for _, pod := range objects.All[*v1.Pod](e.source.Set) {
-		if l := loads[pod.Spec.NodeName]; l != nil && alive(pod) {
+		if l := loads[pod.Spec.NodeName]; l != nil && workload.Alive(pod) {
 			l.free = l.free.Minus(placement.Requests(pod))
 			rule := e.cluster.RuleFor(pod)
 			atHome := rule != nil && rule.Pools[0].Name == e.cluster.PoolOf(l.node.Name)

@@ -25,7 +25,7 @@ func (q *inquiry) atGate(s subject) cause {
 			message: fmt.Sprintf("No scheduler tries it until the controller that set the scheduling gate %s removes it.", others[0].Name),
 			fixes:   []fix{always(advise("If it waits for longer than is meant, look at that controller."))}}
 	}
-	refusal := q.eventOn(s.pod, podwriter.ReasonHeld)
+	refusal := q.eventOn(s.pod, podwriter.ReasonReleaseRefused)
 	switch {
 	case !placement.Gated(s.pod) || s.madeUp:
 		return cause{}

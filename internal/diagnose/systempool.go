@@ -24,8 +24,7 @@ func (e *Examiner) isApplication(pod *v1.Pod) bool {
 
 // movable reports whether a pod could run on another node than its own.
 func movable(pod *v1.Pod) bool {
-	_, isMirror := pod.Annotations[v1.MirrorPodAnnotationKey]
-	return alive(pod) && !isMirror && !placement.OwnedByDaemonSet(pod)
+	return workload.Alive(pod) && !workload.IsMirror(pod) && !placement.OwnedByDaemonSet(pod)
 }
 
 func untainted(node *v1.Node) bool {
@@ -65,7 +64,7 @@ func (e *Examiner) wayOut(intruders []*v1.Pod) (steps []Step) {
 	for _, pod := range intruders {
 		switch ref := workload.Of(pod); {
 		case taints.Match(pod.Spec.Tolerations, &taint):
-			tolerant = words.AppendNew(tolerant, qualified(ref))
+			tolerant = words.AppendNew(tolerant, ref.Qualified())
 		case ref.Kind == "Deployment" || ref.Kind == "StatefulSet":
 			restarts = words.AppendNew(restarts, words.Shell("kubectl", "rollout", "restart", ref.String(), "-n", ref.Namespace))
 		}
@@ -96,7 +95,7 @@ func (e *Examiner) systemTaint() v1.Taint {
 }
 
 func (e *Examiner) taintInPlace(node *v1.Node, taint v1.Taint) (steps []Step) {
-	pool, selector := e.systemPool(), v1.LabelHostname+"="+node.Name
+	pool, selector := e.systemPool(), v1.LabelHostname+"="+cmp.Or(node.Labels[v1.LabelHostname], node.Name)
 	for i := range pool.NodeSelectors {
 		if compiled, err := metav1.LabelSelectorAsSelector(&pool.NodeSelectors[i]); err == nil && compiled.Matches(labels.Set(node.Labels)) {
 			selector = compiled.String()

@@ -13,21 +13,21 @@ import (
 // Live asks a running scheduler, between its own cycles.
 type Live struct {
 	sched *scheduler.Scheduler
-	// turn is held by the scheduling loop, except while it waits for a pod.
-	turn    sync.Mutex
+	// cycle is held by the scheduling loop, except while it waits for a pod.
+	cycle   sync.Mutex
 	leading chan struct{}
 }
 
 // Attach must be called before the scheduler runs.
 func Attach(sched *scheduler.Scheduler) *Live {
 	l := &Live{sched: sched, leading: make(chan struct{})}
-	l.turn.Lock()
+	l.cycle.Lock()
 	// app.Run has no hook for the leader, but only a leader with synced caches asks for a pod.
 	lead, next := sync.OnceFunc(func() { close(l.leading) }), sched.NextEntity
 	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
 		lead()
-		l.turn.Unlock()
-		defer l.turn.Lock()
+		l.cycle.Unlock()
+		defer l.cycle.Lock()
 		return next(logger)
 	}
 	return l
@@ -39,8 +39,8 @@ func (l *Live) Leading() <-chan struct{} { return l.leading }
 // Reserve is Ask, after which the pod counts as being on the node until it is bound or forgotten.
 // reserved is called before any other pod is asked about.
 func (l *Live) Reserve(ctx context.Context, q Question, reserved func()) (Answer, error) {
-	l.turn.Lock()
-	defer l.turn.Unlock()
+	l.cycle.Lock()
+	defer l.cycle.Unlock()
 	answer, err := Ask(ctx, l.sched, q)
 	if err != nil || answer.Node == nil {
 		return answer, err

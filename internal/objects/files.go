@@ -79,7 +79,7 @@ func (f Files) readFile(set *Set, path string) error {
 
 func (f Files) readStream(set *Set, name string, input io.Reader) error {
 	if file, ok := input.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Size() > MaxInputBytes {
+		if info, err := file.Stat(); err == nil && info.Size() > maxInputBytes {
 			return fmt.Errorf("%s: %w", name, errTooLarge)
 		}
 	}

@@ -134,7 +134,7 @@ func TestDirectoriesAndTheSizeLimit(t *testing.T) {
 	huge := filepath.Join(root, "huge.txt")
 	if err := errors.Join(
 		os.Mkdir(filepath.Join(root, "chart"), 0o700), os.WriteFile(filepath.Join(root, "chart", "app.yml"), []byte(deployment), 0o600),
-		os.WriteFile(filepath.Join(root, "node.json"), []byte(nodeJSON), 0o600), os.WriteFile(huge, nil, 0o600), os.Truncate(huge, MaxInputBytes+1),
+		os.WriteFile(filepath.Join(root, "node.json"), []byte(nodeJSON), 0o600), os.WriteFile(huge, nil, 0o600), os.Truncate(huge, maxInputBytes+1),
 	); err != nil {
 		t.Fatal(err)
 	}
@@ -144,7 +144,7 @@ func TestDirectoriesAndTheSizeLimit(t *testing.T) {
 	if _, err := read("", huge); !errors.Is(err, errTooLarge) {
 		t.Errorf("a file past the limit: got %v", err)
 	}
-	if _, err := io.ReadAll(&limitedReader{Reader: strings.NewReader("12345"), total: MaxInputBytes - 4}); !errors.Is(err, errTooLarge) {
+	if _, err := io.ReadAll(&limitedReader{Reader: strings.NewReader("12345"), total: maxInputBytes - 4}); !errors.Is(err, errTooLarge) {
 		t.Errorf("a stream past the limit: got %v", err)
 	}
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxInputBytes limits one file or stream. A JSON dump of 5,000 nodes and 50,000 pods is a quarter of it.
-	MaxInputBytes = 2 << 30
+	// maxInputBytes limits one file or stream. A JSON dump of 5,000 nodes and 50,000 pods is a quarter of it.
+	maxInputBytes = 2 << 30
 	// maxObjectBytes is ten times what the API server accepts.
 	maxObjectBytes = 32 << 20
 	// maxListDepth bounds the work, since each level parses all that it holds.
@@ -42,7 +42,7 @@ func (r *limitedReader) Read(p []byte) (int, error) {
 		r.sinceMetadata = 0
 	}
 	switch {
-	case r.total > MaxInputBytes:
+	case r.total > maxInputBytes:
 		return 0, errTooLarge
 	case r.sinceMetadata > maxObjectBytes:
 		return 0, errObjectTooLarge

@@ -3,6 +3,7 @@ package objects
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,14 +41,14 @@ const (
 
 // List adds the objects of a query to the set, a page at a time, and a note if it may not.
 func (s *Set) List(ctx context.Context, q Query, progress func(string)) (Availability, error) {
-	count := 0
+	var count atomic.Int64 // the pager fetches in a goroutine of its own
 	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		progress(fmt.Sprintf("Reading %s: %d", q.Resource, count))
+		progress(fmt.Sprintf("Reading %s: %d", q.Resource, count.Load()))
 		return q.Client.Get().UseProtobufAsDefault().NamespaceIfScoped(q.Namespace, q.Namespace != "").
 			Resource(q.Resource).VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
 	}).EachListItemWithAlloc(ctx, metav1.ListOptions{FieldSelector: q.Selector}, func(object runtime.Object) error {
 		s.Add(object.(Object))
-		count++
+		count.Add(1)
 		return nil
 	})
 

@@ -17,12 +17,12 @@ func Unschedulable(pod *v1.Pod) *v1.PodCondition {
 	return nil
 }
 
-// Preempts reports whether the pod's policy lets it evict pods of a lower priority.
-func Preempts(pod *v1.Pod) bool {
+// AllowsPreemption reports whether the pod's policy lets it evict pods of a lower priority.
+func AllowsPreemption(pod *v1.Pod) bool {
 	return pod.Spec.PreemptionPolicy == nil || *pod.Spec.PreemptionPolicy != v1.PreemptNever
 }
 
 // MayPreempt reports whether the pod can evict those of the default priority to make room.
 func MayPreempt(pod *v1.Pod) bool {
-	return corehelpers.PodPriority(pod) > 0 && Preempts(pod)
+	return corehelpers.PodPriority(pod) > 0 && AllowsPreemption(pod)
 }

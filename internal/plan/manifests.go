@@ -100,7 +100,7 @@ func (p *Plan) addWorkload(object objects.Object, nodes []*v1.Node, running int)
 	if len(p.Pods)+len(pods) > maxPlannedPods {
 		return fmt.Errorf("%s takes the plan past the limit of %d pods", ref, maxPlannedPods)
 	}
-	name := ref.Namespace + "/" + ref.String()
+	name := ref.Qualified()
 	switch {
 	case len(pods) > 0:
 		if err := simulate.Validate(pods[0]); err != nil {

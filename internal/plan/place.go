@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
@@ -63,7 +62,7 @@ func (p *Plan) findToday(cluster *simulate.Cluster) {
 	existing := map[workload.Ref][]*v1.Pod{}
 	for _, bound := range []bool{true, false} {
 		for _, pod := range objects.All[*v1.Pod](p.source.Set) {
-			if ref, held := p.replaced.holder(pod); held && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) && (pod.Spec.NodeName != "") == bound {
+			if ref, held := p.replaced.holder(pod); held && workload.Alive(pod) && (pod.Spec.NodeName != "") == bound {
 				existing[ref] = append(existing[ref], pod)
 			}
 		}

@@ -117,14 +117,14 @@ func Make(ctx context.Context, source *inventory.Inventory, request Request) (*P
 	}
 	p := &Plan{Pods: []*Pod{}, Findings: diagnose.Findings{}, source: source, replaced: workloads{}, progress: request.Progress}
 	p.InputWarnings = request.Manifests.Notes
-	displaced, err := p.applyTaints(request.Taints)
+	tainted, err := p.applyTaints(request.Taints)
 	if err != nil {
 		return nil, err
 	}
 	if err := p.addManifests(request.Manifests); err != nil {
 		return nil, err
 	}
-	p.addDisplaced(displaced)
+	p.addDisplaced(tainted)
 	p.admit()
 	today, err := p.newCluster(ctx)
 	if err != nil {
@@ -140,7 +140,7 @@ func Make(ctx context.Context, source *inventory.Inventory, request Request) (*P
 	}
 	p.findToday(today)
 	p.summarisePools(with)
-	if err := p.review(ctx, with, displaced, request.Now); err != nil {
+	if err := p.review(ctx, with, tainted, request.Now); err != nil {
 		return nil, err
 	}
 	p.addAssumptions()

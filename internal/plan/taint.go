@@ -40,8 +40,7 @@ func (p *Plan) addDisplaced(added map[string][]v1.Taint) {
 	owners := p.source.Workloads()
 	for _, pod := range objects.All[*v1.Pod](p.source.Set) {
 		ref := workload.Of(pod)
-		_, isMirror := pod.Annotations[v1.MirrorPodAnnotationKey]
-		if !simulate.Running(pod) || pod.DeletionTimestamp != nil || isMirror {
+		if !simulate.Running(pod) || pod.DeletionTimestamp != nil || workload.IsMirror(pod) {
 			continue
 		}
 		tolerance := taints.Tolerance{Own: pod.Spec.Tolerations}
@@ -50,7 +49,7 @@ func (p *Plan) addDisplaced(added map[string][]v1.Taint) {
 		case p.replaced.hold(pod):
 			if evicted {
 				p.EvictsReplaced = true
-				p.InputWarnings = words.AppendNew(p.InputWarnings, fmt.Sprintf("The taint evicts running pods of %s/%s. The table has only those that -f puts in their place.", pod.Namespace, ref))
+				p.InputWarnings = words.AppendNew(p.InputWarnings, fmt.Sprintf("The taint evicts running pods of %s. The table has only those that -f puts in their place.", ref.Qualified()))
 			}
 		case evicted || ref.Kind != "Pod" && tolerance.Blocking(added[pod.Spec.NodeName]) != nil:
 			next, guessed := p.source.Replacement(pod, owners)

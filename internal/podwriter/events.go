@@ -12,12 +12,12 @@ import (
 
 // The reasons of the Events on an add-on.
 const (
-	ReasonAdded    = "TolerationsAdded"
-	ReasonRefused  = "TolerationsRefused"
-	ReasonWithheld = "PoolWithheld"
-	ReasonHeld     = "ReleaseRefused"
-	ReasonInexact  = "NeverNotEnforced"
-	ReasonFallback = "PoolFallback"
+	ReasonAdded            = "TolerationsAdded"
+	ReasonRefused          = "TolerationsRefused"
+	ReasonWithheld         = "PoolWithheld"
+	ReasonReleaseRefused   = "ReleaseRefused"
+	ReasonNeverNotEnforced = "NeverNotEnforced"
+	ReasonFallback         = "PoolFallback"
 )
 
 // Event records an Event on the pod, cut to the length that the API server accepts.

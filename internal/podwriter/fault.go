@@ -1,7 +1,9 @@
 package podwriter
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -24,6 +26,19 @@ func IsFault(err error) bool {
 		return true
 	}
 	return apierrors.IsServerTimeout(err) || strings.Contains(err.Error(), "etcdserver:")
+}
+
+// AsFault wraps an outage in ErrFault. It returns nil for a call that succeeded or was denied.
+func AsFault(err error) error {
+	if err == nil || !IsFault(err) {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrFault, err)
+}
+
+// IsRefusal reports whether an error of the Writer means that the API server will not have the change.
+func IsRefusal(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() == nil && !errors.Is(err, ErrFault) && !errors.Is(err, ErrGone)
 }
 
 func surelyNotStored(err error) bool { return statusCode(err)/100 == 4 }

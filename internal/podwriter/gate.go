@@ -2,7 +2,6 @@ package podwriter
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -59,12 +58,13 @@ func ownsNomination(entry metav1.ManagedFieldsEntry) bool {
 
 // ReleaseAsItIs withdraws our nomination and removes our gate, for when no replica runs to do better.
 func ReleaseAsItIs(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) error {
-	var withdrawErr error
 	if pod.Status.NominatedNodeName != "" {
-		withdrawErr = Withdraw(ctx, client, pod)
+		if err := AsFault(Withdraw(ctx, client, pod)); err != nil {
+			return err
+		}
 	}
 	_, err := send(ctx, client, pod, change{ungate: true}.patch(pod))
-	return errors.Join(withdrawErr, ignoreNotFound(err))
+	return ignoreNotFound(err)
 }
 
 func ignoreNotFound(err error) error {

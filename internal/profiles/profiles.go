@@ -2,6 +2,7 @@
 package profiles
 
 import (
+	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -31,13 +32,23 @@ type List []Profile
 func Of(configured []schedulerconfig.KubeSchedulerProfile, frameworks map[string]framework.Framework) List {
 	var list List
 	for _, p := range configured {
-		for _, plugin := range frameworks[p.SchedulerName].EnqueueExtensions() {
-			if ours, ok := plugin.(Plugin); ok {
-				list = append(list, Profile{Name: p.SchedulerName, Framework: frameworks[p.SchedulerName], Plugin: ours})
-			}
+		if ours, ok := Instances[fwk.Plugin](frameworks[p.SchedulerName])[PluginName].(Plugin); ok {
+			list = append(list, Profile{Name: p.SchedulerName, Framework: frameworks[p.SchedulerName], Plugin: ours})
 		}
 	}
 	return list
+}
+
+// Instances returns a profile's plugins of one kind, by name. The framework hands out only those that
+// implement EnqueueExtensions, as all of upstream's filtering plugins do.
+func Instances[T fwk.Plugin](f framework.Framework) map[string]T {
+	instances := map[string]T{}
+	for _, extension := range f.EnqueueExtensions() {
+		if instance, ok := extension.(T); ok {
+			instances[instance.Name()] = instance
+		}
+	}
+	return instances
 }
 
 // For returns the profile whose rules apply to a scheduler's pods: its own if it is one of these,

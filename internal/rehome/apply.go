@@ -125,10 +125,10 @@ func (r *run) moveAll(ctx context.Context) error {
 
 func (r *run) moveOne(ctx context.Context, w *Workload) error {
 	result := Result{Namespace: w.Namespace, Kind: w.Kind, Workload: w.Name, Move: w.Better[0], Method: w.Method}
-	name := keyOf(w.Ref())
+	name := w.Ref().Qualified()
 	r.Tell(fmt.Sprintf("%s: moving %s from %s to %s (%s)", name, result.Pod, result.From, result.To, w.Method))
 	switch err := r.disturb(ctx, w); {
-	case ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && podwriter.IsFault(err) && !apierrors.IsTooManyRequests(err): // it may have gone through, so start no other
 		return fmt.Errorf("moving %s: %w", name, err)

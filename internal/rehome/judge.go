@@ -65,7 +65,7 @@ func whyNeverMoved(w *Workload) string {
 
 // blocker returns what keeps the workload from moving until a person acts, or "".
 func (s *survey) blocker(w *Workload, method Method, whyDowntime string) string {
-	if failed, known := s.failures[keyOf(w.Ref())]; known {
+	if failed, known := s.failures[w.Ref().Qualified()]; known {
 		return fmt.Sprintf("a move %s ago did not help, and is not tried again for a day: %s", duration.HumanDuration(s.now.Sub(failed.At)), failed.Why)
 	}
 	if held := s.held[w.Ref()]; held != "" || method == Restart {

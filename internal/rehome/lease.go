@@ -51,6 +51,10 @@ func (s state) alone(ctx context.Context, work func(context.Context) error) erro
 		working, cancel := context.WithCancel(holding)
 		defer cancel()
 		defer context.AfterFunc(ctx, cancel)()
-		return work(working)
+		err := work(working)
+		if err != nil && holding.Err() != nil {
+			return fmt.Errorf("this run lost the Lease %s/%s: %w", s.meta.Namespace, stateName, err)
+		}
+		return err
 	}
 }

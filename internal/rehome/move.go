@@ -2,7 +2,6 @@ package rehome
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -69,7 +68,10 @@ func (r *run) awaitReplacement(ctx context.Context, w *Workload) (node *v1.Node,
 	case Downtime:
 		left = "it has no other pod"
 	}
-	return nil, errors.Join(fmt.Errorf("after %s, %s; %s", r.Timeout, lacking, left), err)
+	if err != nil {
+		left += "; the last check failed: " + err.Error()
+	}
+	return nil, fmt.Errorf("after %s, %s; %s", r.Timeout, lacking, left)
 }
 
 // checkReplacement returns the new pod's node, or what is still lacking.
@@ -78,14 +80,14 @@ func (r *run) checkReplacement(ctx context.Context, w *Workload) (node *v1.Node,
 	if err != nil {
 		return nil, "", err
 	}
-	list, err := r.Client.CoreV1().Pods(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(workload.TemplateLabels(object))})
+	list, err := r.Client.CoreV1().Pods(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(workload.TemplateLabels(object)).String()})
 	if err != nil {
 		return nil, "", err
 	}
 	var pods []*v1.Pod
 	var next *v1.Pod
 	for i := range list.Items {
-		if pod := &list.Items[i]; workload.Of(pod) == w.Ref() && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) {
+		if pod := &list.Items[i]; workload.Of(pod) == w.Ref() && workload.Alive(pod) {
 			if pods = append(pods, pod); !slices.ContainsFunc(w.pods, func(old *v1.Pod) bool { return old.UID == pod.UID }) {
 				next = pod
 			}

@@ -10,7 +10,8 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 )
 
-// Outlook is Survey for a diagnosis. It judges each pod as if no other moved, and leaves the cluster as it was.
+// Outlook is Survey for a diagnosis. It judges each pod as if no other moved, and leaves the cluster's pods
+// where they were. It does Hasten the cluster.
 func Outlook(ctx context.Context, source *inventory.Inventory, cluster *simulate.Cluster, namespace string, now time.Time) ([]*Workload, error) {
 	s, err := surveyOf(ctx, source, Options{Namespace: namespace}, now)
 	if err != nil {

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
-	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
 const (
@@ -27,15 +26,13 @@ func stateNamespace(source *inventory.Inventory) string {
 	return source.Config.LeaderElection.ResourceNamespace
 }
 
-// failures is the last day's, by keyOf.
+// failures is the last day's, by Ref.Qualified.
 type failures map[string]failure
 
 type failure struct {
 	At  time.Time `json:"at"`
 	Why string    `json:"why"`
 }
-
-func keyOf(ref workload.Ref) string { return ref.Namespace + "/" + ref.String() }
 
 func readFailures(state *v1.ConfigMap, now time.Time) (failures, error) {
 	all := failures{}

@@ -71,7 +71,7 @@ func (s *survey) run(ctx context.Context) (*Report, error) {
 	}
 	for _, w := range report.Workloads {
 		if err := s.judge(ctx, w); err != nil {
-			return nil, fmt.Errorf("judging %s/%s: %w", w.Namespace, w.Ref(), err)
+			return nil, fmt.Errorf("judging %s: %w", w.Ref().Qualified(), err)
 		}
 		closed := func(pod *v1.Pod) bool {
 			return s.distance(w.rule, pod.Spec.NodeName) == inClosedPool && (w.Method == "" || !slices.ContainsFunc(w.Better, func(m Move) bool { return m.pod == pod }))

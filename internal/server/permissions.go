@@ -76,7 +76,7 @@ func checkPermissions(ctx context.Context, client kubernetes.Interface, required
 	var missing []string
 	for _, permission := range required {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &permission}}
-		err := retryWhileAway(ctx, func(ctx context.Context) error {
+		err := retryAtStartUp(ctx, func(ctx context.Context) error {
 			answer, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 			if err == nil && !answer.Status.Allowed {
 				missing = append(missing, describe(permission))

@@ -15,8 +15,8 @@ const (
 	startUpPatience = 2 * time.Minute
 )
 
-// retryWhileAway retries a start-up call while the API server is away.
-func retryWhileAway(ctx context.Context, call func(context.Context) error) error {
+// retryAtStartUp retries any failure, since a new account's permissions can lag too.
+func retryAtStartUp(ctx context.Context, call func(context.Context) error) error {
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, time.Second, startUpPatience, true, func(context.Context) (bool, error) {
 		if last = call(ctx); last != nil {

@@ -20,7 +20,7 @@ var oldestSupported = utilversion.MajorMinor(1, 34)
 // scheduler would wait for ever on informers of APIs that the server does not have.
 func (s *server) matchServerVersion(ctx context.Context, client kubernetes.Interface, flags *pflag.FlagSet) error {
 	var info version.Info
-	err := retryWhileAway(ctx, func(ctx context.Context) error {
+	err := retryAtStartUp(ctx, func(ctx context.Context) error {
 		body, err := client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ type Cluster struct {
 	anyRepels bool
 }
 
-// NewCluster returns a Cluster with the set's nodes and bound pods, less those that leave out names.
+// NewCluster returns a Cluster with the set's nodes and bound pods, less those that leaveOut names.
 // It lives until the context ends. The set must hold the namespace of any other pod that it is asked about.
 func NewCluster(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfiguration, set *objects.Set, routing placement.Routing, leaveOut func(*v1.Pod) bool) (*Cluster, error) {
 	stock, err := latest.Default()

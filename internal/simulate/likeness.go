@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/resource"
+	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
@@ -15,11 +16,8 @@ func (c *Cluster) Likeness(pod *v1.Pod) string {
 	like := v1.PodTemplateSpec{Spec: v1.PodSpec{
 		NodeName: s.NodeName, NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations, TopologySpreadConstraints: s.TopologySpreadConstraints,
 		SchedulerName: s.SchedulerName, Priority: s.Priority, PreemptionPolicy: s.PreemptionPolicy, OS: s.OS, SecurityContext: s.SecurityContext, Volumes: s.Volumes,
-		Overhead: resource.PodRequests(pod, resource.PodResourcesOptions{}),
+		Overhead: resource.PodRequests(pod, resource.PodResourcesOptions{}), Containers: []v1.Container{{Ports: schedulerutil.GetHostPorts(pod)}},
 	}}
-	for _, container := range s.Containers {
-		like.Spec.Containers = append(like.Spec.Containers, v1.Container{Ports: container.Ports})
-	}
 	like.Namespace = pod.Namespace
 	if rule := c.RuleFor(pod); rule != nil {
 		like.Name = rule.Name

@@ -47,8 +47,8 @@ func NewScheduler(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigu
 	return s, s.WaitForHandlersSync(ctx)
 }
 
-// Decide runs one scheduling cycle under a profile, and returns the node. If none fits, the error is
-// a *framework.FitError.
+// Decide runs one scheduling cycle for a test or a benchmark, and returns the node. If none fits, the
+// error is a *framework.FitError.
 func (s *Scheduler) Decide(ctx context.Context, profile framework.Framework, pod *v1.Pod) (string, error) {
 	if err := s.Cache.UpdateSnapshot(klog.FromContext(ctx), s.Snapshot); err != nil {
 		return "", err

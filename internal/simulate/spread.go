@@ -2,11 +2,12 @@ package simulate
 
 import (
 	"fmt"
-	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
 // addController lets the default topology spreading find a pod's fellow replicas.
@@ -16,9 +17,7 @@ func (c *Cluster) addController(pod *v1.Pod) error {
 		return nil
 	}
 	apps, meta := c.scheduler.Informers.Apps().V1(), metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name}
-	selector := &metav1.LabelSelector{MatchLabels: maps.Clone(pod.Labels)}
-	delete(selector.MatchLabels, appsv1.StatefulSetPodNameLabel)
-	delete(selector.MatchLabels, appsv1.PodIndexLabel)
+	selector := &metav1.LabelSelector{MatchLabels: workload.SharedLabels(pod)}
 	switch owner.Kind {
 	case "ReplicaSet":
 		return apps.ReplicaSets().Informer().GetStore().Update(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Selector: selector}})

@@ -9,7 +9,6 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
@@ -21,10 +20,9 @@ import (
 func (e *estimate) gather(m *model) (present []*v1.Pod) {
 	daemons := sets.New[workload.Ref]()
 	for _, pod := range objects.All[*v1.Pod](e.source.Set) {
-		_, isMirror := pod.Annotations[v1.MirrorPodAnnotationKey]
 		switch rule := e.cluster.RuleFor(pod); {
-		case pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || e.added.Replaces(pod):
-		case isMirror || placement.OwnedByDaemonSet(pod):
+		case !workload.Alive(pod) || e.added.Replaces(pod):
+		case workload.IsMirror(pod) || placement.OwnedByDaemonSet(pod):
 			if pod.Spec.NodeName == m.like.Name {
 				daemons.Insert(workload.Of(pod))
 				m.perNode = append(m.perNode, pod)

@@ -37,7 +37,7 @@ func Estimate(ctx context.Context, source *inventory.Inventory, request Request)
 	e.measureUsage()
 	for _, pod := range added.Pods {
 		if cluster.RuleFor(pod) == nil && !placement.OwnedByDaemonSet(pod) {
-			e.Warnings = words.AppendNew(e.Warnings, fmt.Sprintf("Some workloads in %[1]s are no add-ons, and are not counted. Add --mark-namespace %[1]s to count them.", pod.Namespace))
+			e.Warnings = words.AppendNew(e.Warnings, fmt.Sprintf("Some workloads in %[1]s are no add-ons, and count only if they tolerate or ask for the pool. Add --mark-namespace %[1]s to count them all.", pod.Namespace))
 		}
 	}
 	for _, pool := range e.firstPools() {
@@ -60,7 +60,7 @@ type estimate struct {
 	admission *simulate.Admission
 }
 
-func nameOf(pod *v1.Pod) string { return pod.Namespace + "/" + workload.Of(pod).String() }
+func nameOf(pod *v1.Pod) string { return workload.Of(pod).Qualified() }
 
 func (e *estimate) inService(pool *placement.Pool) []*v1.Node {
 	return slices.DeleteFunc(slices.Clone(e.cluster.NodesOf(pool)), taints.Leaving)

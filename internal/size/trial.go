@@ -83,6 +83,9 @@ func (m *model) beyondHelp(ctx context.Context, pod *v1.Pod, zones []string) (wh
 
 // try reports whether the scheduler puts the pod on one of the trial's nodes, and an add-on leaves the headroom free.
 func (t *trial) try(ctx context.Context, pod *v1.Pod) (outcome simulate.Outcome, home bool, err error) {
+	if pod.Spec.NodeName != "" {
+		return simulate.Outcome{Reason: "its nodeName ties it to " + pod.Spec.NodeName}, false, nil
+	}
 	candidate, rule := new(*pod), t.cluster.RuleFor(pod)
 	candidate.Spec.SchedulingGates = nil
 	if rule == nil || !rule.Strict {

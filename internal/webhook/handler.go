@@ -71,7 +71,7 @@ func (h *Handler) patchFor(ctx context.Context, routing placement.Routing, pod *
 		return nil
 	case routing != placement.ByGate:
 		return jsonpatch.Patch{jsonpatch.Add("/spec/schedulerName", h.Profile.Name)}
-	case !h.Profile.Policy().WriteTolerations: // this replica releases nothing
+	case !h.Profile.Policy().WriteTolerations: // a gate is of no use without writes
 		return nil
 	}
 	return jsonpatch.Patch{jsonpatch.Add("/spec/schedulingGates", append(pod.Spec.SchedulingGates, v1.PodSchedulingGate{Name: placement.Gate}))}

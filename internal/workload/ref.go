@@ -21,6 +21,9 @@ type Ref struct {
 // String returns the form that kubectl takes.
 func (w Ref) String() string { return strings.ToLower(w.Kind) + "/" + w.Name }
 
+// Qualified is String after the namespace, if there is one.
+func (w Ref) Qualified() string { return strings.TrimPrefix(w.Namespace+"/"+w.String(), "/") }
+
 // cronJobRun matches a CronJob's Job, which ends in the minute of its run counted from 1970. A date
 // such as 20260101 is too small to be one.
 var cronJobRun = regexp.MustCompile(`^(.+)-(2[89]|[3-9]\d)\d{6}$`)

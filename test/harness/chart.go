@@ -53,8 +53,8 @@ func Prepare(tb testing.TB, options controlplane.Options) *Installation {
 	in := &Installation{Env: Dedicated(tb, options)}
 	in.Add(fixture.Namespace(Release, fixture.AddonLabel, "true", "pod-security.kubernetes.io/enforce", "restricted"))
 	in.PatchNamespace(metav1.NamespacePublic, Mark)
-	in.Kubelet = in.StartKubelet(Release)
-	in.Webhook = in.Kubelet.ServeWebhook("addon-scheduler-webhook")
+	in.Kubelet = in.startKubelet(Release)
+	in.Webhook = in.Kubelet.serveWebhook("addon-scheduler-webhook")
 	return in
 }
 

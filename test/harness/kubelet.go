@@ -45,8 +45,8 @@ type Container struct {
 // ReleasedTag is the image tag that stands for the binary of the last release.
 const ReleasedTag = ":0.1.0"
 
-// StartKubelet runs a Kubelet until the test ends.
-func (e *Env) StartKubelet(namespace string) *Kubelet {
+// startKubelet runs a Kubelet until the test ends.
+func (e *Env) startKubelet(namespace string) *Kubelet {
 	k := &Kubelet{env: e, namespace: namespace, containers: map[types.UID]*Container{}}
 	var loop sync.WaitGroup
 	loop.Go(func() {
@@ -142,7 +142,7 @@ func (k *Kubelet) sync(ctx context.Context, pod *v1.Pod) (err error) {
 		phase = map[bool]v1.PodPhase{true: v1.PodSucceeded, false: v1.PodFailed}[code == 0]
 	}
 	c.ready.Store(ready == v1.ConditionTrue)
-	if status := StatusPatch(phase, ready); string(status) != c.reported {
+	if status := statusPatch(phase, ready); string(status) != c.reported {
 		if _, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, status, metav1.PatchOptions{}, "status"); err == nil {
 			c.reported = string(status)
 		}
@@ -150,7 +150,7 @@ func (k *Kubelet) sync(ctx context.Context, pod *v1.Pod) (err error) {
 	return err
 }
 
-// StatusPatch is a strategic merge patch that reports on a pod as a kubelet would.
-func StatusPatch(phase v1.PodPhase, ready v1.ConditionStatus) []byte {
+// statusPatch is a strategic merge patch that reports on a pod as a kubelet would.
+func statusPatch(phase v1.PodPhase, ready v1.ConditionStatus) []byte {
 	return fmt.Appendf(nil, `{"status":{"phase":%q,"conditions":[{"type":"Ready","status":%q}]}}`, phase, ready)
 }

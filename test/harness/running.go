@@ -45,7 +45,7 @@ func (e *Env) follow(namespace string, standIn bool) *Running {
 	start := func(pod *v1.Pod) {
 		if starts := r.Starts.Load(); starts == nil || (*starts)(pod) {
 			// It fails only for a pod that has gone again.
-			_, _ = e.Client.CoreV1().Pods(namespace).Patch(e.Context(), pod.Name, types.StrategicMergePatchType, StatusPatch(v1.PodRunning, v1.ConditionTrue), metav1.PatchOptions{}, "status")
+			_, _ = e.Client.CoreV1().Pods(namespace).Patch(e.Context(), pod.Name, types.StrategicMergePatchType, statusPatch(v1.PodRunning, v1.ConditionTrue), metav1.PatchOptions{}, "status")
 		}
 	}
 	changed := func(pod *v1.Pod) {
@@ -56,7 +56,11 @@ func (e *Env) follow(namespace string, standIn bool) *Running {
 	factory := informers.NewSharedInformerFactoryWithOptions(e.Client, 0, informers.WithNamespace(namespace))
 	handler, err := factory.Core().V1().Pods().TypedInformer().AddTypedEventHandler(coreinformers.PodHandlerFuncs{
 		AddFunc: changed, UpdateFunc: func(_, pod *v1.Pod) { changed(pod) },
-		DeleteFunc: func(deleted cache.DeletedObject[*v1.Pod]) { r.count(deleted.OptionalObj, false) },
+		DeleteFunc: func(deleted cache.DeletedObject[*v1.Pod]) {
+			if deleted.OptionalObj != nil {
+				r.count(deleted.OptionalObj, false)
+			}
+		},
 	})
 	e.Must(err)
 	factory.Start(e.Context().Done())

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"strconv"
 	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
@@ -12,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-
-	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
 )
 
 // Service stands in for kube-proxy, for the webhook's Service.
@@ -24,12 +23,12 @@ type Service struct {
 	Hangs atomic.Bool
 }
 
-// ServeWebhook forwards to a ready replica, as long as the Service selects one. It points the named Service
+// serveWebhook forwards to a ready replica, as long as the Service selects one. It points the named Service
 // at this machine whenever the chart creates it.
-func (k *Kubelet) ServeWebhook(name string) *Service {
-	s := &Service{Port: controlplane.FreePort()}
-	listener, err := net.Listen("tcp", "127.0.0.1:"+s.Port)
+func (k *Kubelet) serveWebhook(name string) *Service {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	k.env.Must(err)
+	s := &Service{Port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}
 	k.env.Cleanup(func() { listener.Close() })
 
 	var selector atomic.Pointer[labels.Set]

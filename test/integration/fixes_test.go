@@ -1,8 +1,11 @@
 package integration
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -133,6 +136,13 @@ func TestFixesForPendingPods(t *testing.T) {
 		consult(in, ns, diagnose.NoRoom, "logs").follow("logs", "Give the DaemonSet a priority")
 		consult(in, ns, diagnose.CannotCreate, "logs").follow("logs", "Give the namespace one")
 		in.WantOn(ns, "logs", "user")
+
+		manual := fixture.Pod(ns, "manual").Select("for", "manual").DaemonSet()
+		manual.Spec.UpdateStrategy.Type = appsv1.OnDeleteDaemonSetStrategyType
+		in.Add(fixture.Regular("full").Label("for", "manual"), fixture.Pod(ns, "other-filler").CPU("4").On("full"))
+		in.Add(manual)
+		consult(in, ns, diagnose.NoRoom, "manual").follow("manual", "Give the DaemonSet a priority")
+		in.WantOn(ns, "manual", "full")
 	})
 
 	in.Scenario("pods that are refused, or fail", func(in *harness.Installation, marked string) {
@@ -218,6 +228,28 @@ func TestFixesForRunningPods(t *testing.T) {
 		consult(in, ns, diagnose.OnDrainingNode, "app").shows("app", "disruption budget", "ALLOWED DISRUPTIONS")
 	})
 
+	in.Scenario("advice to look at something", func(in *harness.Installation, ns string) {
+		leaving := fixture.Regular("leaving").Taint(fmt.Sprint("ToBeDeletedByClusterAutoscaler=", time.Now().Add(-24*time.Hour).Unix(), ":NoSchedule"))
+		in.AddNodes(fixture.Regular("user"), fixture.Regular("dead"), leaving)
+		in.Add(fixture.Pod(ns, "image"), fixture.Pod(ns, "image").Budget(1), fixture.Pod(ns, "lost").On("dead"))
+		in.WantOn(ns, "image", "")
+		shell(in, `kubectl patch pod image -n `+ns+` --subresource=status -p '{"status":{"containerStatuses":[{"name":"main","state":{"waiting":{"reason":"ErrImagePull"}}}]}}'`)
+		consult(in, ns, diagnose.NotStarting, "image").shows("image", "The kubelet's Events", "Successfully assigned")
+		consult(in, "", diagnose.StuckDraining, "leaving").shows("leaving", "disruption budget", ns)
+
+		shell(in, "kubectl taint node dead "+v1.TaintNodeUnreachable+":NoExecute && kubectl create quota no-pods --hard=pods=0 -n "+ns)
+		shell(in, `kubectl patch quota no-pods -n `+ns+` --subresource=status -p '{"status":{"hard":{"pods":"0"},"used":{"pods":"0"}}}'`) // as its controller would
+		consult(in, ns, diagnose.OnDeadNode, "lost").shows("lost", "Bring the node back", v1.TaintNodeUnreachable)
+		in.Eventually(func() error { // admission has to see the quota
+			if _, err := in.Shell("kubectl run probe --image=app --dry-run=server -n " + ns); err == nil {
+				return errors.New("the quota is not enforced")
+			}
+			return nil
+		})
+		in.Add(fixture.Pod(ns, "over").Deployment(1))
+		consult(in, ns, diagnose.CannotCreate, "over").shows("over", "Raise the quota", "no-pods")
+	})
+
 	in.Scenario("applications leave an untainted system pool", func(in *harness.Installation, marked string) {
 		ns := in.Namespace()
 		in.Add(fixture.Namespace("cert-manager"))
@@ -274,6 +306,11 @@ func TestFixesInTheChartsValues(t *testing.T) {
 	in.WantOn(ns, "late", "")
 	cleared(in, ns, diagnose.AwayFromHome)
 
+	t.Log("A never that labels cannot say, now that a pool is known by its taint alone.")
+	in.PatchNode("team", `{"metadata":{"labels":{"for":null}}}`)
+	consult(in, "", diagnose.NeverInexact, "stable").follow("stable", "bind the pods itself")
+	cleared(in, "", diagnose.NeverInexact)
+
 	t.Log("With no replica.")
 	shell(in, "kubectl scale deployment/addon-scheduler -n addon-scheduler --replicas=0")
 	in.Eventually(printing(in.Env, "no leader", "doctor"))
@@ -284,6 +321,12 @@ func TestFixesInTheChartsValues(t *testing.T) {
 	in.WantOn(ns, "gated", "user")
 	in.WantOn(ns, "named", "user")
 	down.follow(release, "replicas again")
+	cleared(in, release, diagnose.SchedulerDown)
+
+	t.Log("With a taint that keeps its own pods out.")
+	shell(in, "kubectl taint node home new:NoSchedule && kubectl delete pods --all -n addon-scheduler")
+	consult(in, release, diagnose.SchedulerDown, release).shows(release, "Its pods show why", "untolerated taint")
+	consult(in, release, diagnose.UntoleratedTaint, release).follow(release, "If addon-scheduler may run")
 	cleared(in, release, diagnose.SchedulerDown)
 }
 

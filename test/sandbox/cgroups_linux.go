@@ -51,6 +51,9 @@ func enterCgroups(name string) error {
 	if err != nil {
 		return err
 	}
+	if len(all) == 0 {
+		return errors.New("no cgroups are mounted under " + cgroupRoot)
+	}
 	for _, h := range all {
 		if err := h.enter(name); err != nil {
 			return err
@@ -92,8 +95,12 @@ func (h hierarchy) enter(name string) error {
 
 // removeCgroups removes those whose names have the prefix, once the kernel has ended their processes.
 func removeCgroups(prefix string) error {
-	all, left := hierarchies()
-	err := wait.PollUntilContextTimeout(context.Background(), 200*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+	all, err := hierarchies()
+	if err != nil {
+		return err
+	}
+	var left error
+	err = wait.PollUntilContextTimeout(context.Background(), 200*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 		left = nil
 		for _, h := range all {
 			tops, _ := filepath.Glob(filepath.Join(h.parent, prefix+"*")) // the pattern is well formed

@@ -25,8 +25,8 @@ type Node struct {
 	cmd *exec.Cmd
 }
 
-// CPUs is what a node offers, whatever the machine has.
-const CPUs = 2
+// cpus is what a node offers, whatever the machine has.
+const cpus = 2
 
 var nodesStarted int
 
@@ -106,7 +106,7 @@ failCgroupV1: false
 makeIPTablesUtilChains: false
 resolvConf: %q
 volumePluginDir: /var/lib/kubelet/plugins-exec
-`, max(0, runtime.NumCPU()-CPUs), openFiles.Max, filepath.Join(n.dir, "resolv.conf")),
+`, max(0, runtime.NumCPU()-cpus), openFiles.Max, filepath.Join(n.dir, "resolv.conf")),
 	}
 }
 

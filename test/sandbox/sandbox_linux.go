@@ -1,5 +1,5 @@
 // Package sandbox runs real kubelets with no Docker. The test runs again in network, mount and PID namespaces of its
-// own, where the machine's files and settings are read-only. When its first process ends, the kernel ends all the rest.
+// own, where /, /sys and /proc/sys are mounted read-only. When its first process ends, the kernel ends all the rest.
 package sandbox
 
 import (
@@ -26,7 +26,7 @@ const (
 	gateway   = "10.200.0.254"
 )
 
-// Dir is the one directory that can be written to.
+// Dir is where the tests write.
 func Dir() string { return os.Getenv(dirVariable) }
 
 // Main runs prepare, and then tests in the sandbox. It returns the exit code.

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/addon-scheduler/addon-scheduler/internal/objects"
-	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +14,9 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/configfile"
 	"github.com/addon-scheduler/addon-scheduler/internal/inventory"
+	"github.com/addon-scheduler/addon-scheduler/internal/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
+	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 )
 
 // NewCommand returns the verb.

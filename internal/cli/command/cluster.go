@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -49,6 +50,9 @@ func explainNoKubeconfig(err error) error {
 
 // Load reads the cluster, live or from the --cluster files.
 func (o *Options) Load(ctx context.Context) (*inventory.Inventory, error) {
+	if err := o.checkStdin(nil); err != nil {
+		return nil, err
+	}
 	request := inventory.Request{Files: o.ClusterFiles, Stdin: o.In, ConfigFile: o.configFile, IgnoreInstalled: o.ignoreInstalled, Progress: o.Progress}
 	if len(o.ClusterFiles) == 0 {
 		var err error
@@ -61,6 +65,16 @@ func (o *Options) Load(ctx context.Context) (*inventory.Inventory, error) {
 	}
 	return inventory.Load(ctx, request)
 }
+
+func (o *Options) checkStdin(moreFiles []string) error {
+	if inputs := slices.Concat(moreFiles, o.ClusterFiles, []string{o.configFile}); slices.Contains(inputs[slices.Index(inputs, "-")+1:], "-") {
+		return errors.New("standard input can be read only once")
+	}
+	return nil
+}
+
+// ConfigFromStdin reports whether Load works only once.
+func (o *Options) ConfigFromStdin() bool { return o.configFile == "-" }
 
 // AssumesConfig reports whether a flag asks for other rules than the installed ones.
 func (o *Options) AssumesConfig() bool { return o.ignoreInstalled }

@@ -3,7 +3,6 @@ package command
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -27,8 +26,8 @@ func (m *Manifests) AddFlags(cmd *cobra.Command, o *Options) {
 
 // Read checks the flags, and reads the files.
 func (m *Manifests) Read(o *Options) (request plan.Request, err error) {
-	if inputs := slices.Concat(m.Files, o.ClusterFiles, []string{o.configFile}); slices.Contains(inputs[slices.Index(inputs, "-")+1:], "-") {
-		return request, errors.New("standard input can be read only once")
+	if err := o.checkStdin(m.Files); err != nil {
+		return request, err
 	}
 	for _, name := range m.marks {
 		if problems := content.IsDNS1123Label(name); len(problems) > 0 {

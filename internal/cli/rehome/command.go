@@ -53,6 +53,8 @@ func (o *options) run(ctx context.Context) error {
 		return errors.New("--apply changes a live cluster, so it takes no --cluster")
 	case o.apply && o.AssumesConfig():
 		return errors.New("--apply goes by the installed rules, so it takes no --ignore-installed")
+	case o.apply && o.ConfigFromStdin():
+		return errors.New("--apply reads --config before each move, so that must be a file")
 	case o.apply:
 		return o.move(ctx)
 	}

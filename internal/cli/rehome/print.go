@@ -41,7 +41,7 @@ func (r report) Print(out *terminal.Page) {
 		}
 		rows = append(rows, []string{w.Namespace, w.Ref().String(), w.Pools.String(), targets.String(), methods[w.Method]})
 		if w.Stays != "" {
-			stays = append(stays, fmt.Sprintf("%s/%s: %s.", w.Namespace, w.Ref(), w.Stays))
+			stays = append(stays, fmt.Sprintf("%s: %s.", w.Ref().Qualified(), w.Stays))
 		}
 	}
 	out.Gap()
@@ -65,7 +65,7 @@ func (r report) printMoves(out *terminal.Page) {
 	var failures []string
 	for _, move := range r.Moves {
 		if move.Failure != "" {
-			failures = append(failures, fmt.Sprintf("%s/%s: %s.", move.Namespace, move.Ref(), move.Failure))
+			failures = append(failures, fmt.Sprintf("%s: %s.", move.Ref().Qualified(), move.Failure))
 		}
 	}
 	out.Line("Moved " + words.Count(len(r.Moves)-len(failures), "pod") + ".")

@@ -18,7 +18,7 @@ const Yellow = "33"
 
 const bold = "1"
 
-// Page builds output. Every text passes through Printable.
+// Page builds output. Its own methods pass every text through Printable, which the Buffer's do not.
 type Page struct {
 	bytes.Buffer
 	colour bool

@@ -18,8 +18,8 @@ func (c *Controller) place(ctx context.Context, pod *v1.Pod, r *record) error {
 	node := r.attempt.Node
 	r.nominated = true
 	// A nomination that is denied costs the pod its hint, not its pool.
-	if err := c.writer.Nominate(ctx, pod, node.Name); err != nil && podwriter.IsFault(err) {
-		return fmt.Errorf("%w: %w", podwriter.ErrFault, err)
+	if err := podwriter.AsFault(c.writer.Nominate(ctx, pod, node.Name)); err != nil {
+		return err
 	}
 	wanted, exact := c.narrowed(pod, r)
 	wanted.Spec.Tolerations = append(wanted.Spec.Tolerations, r.attempt.Tolerations...)
@@ -54,7 +54,7 @@ func (c *Controller) letGo(ctx context.Context, pod *v1.Pod, r *record, placeabl
 	if placeable {
 		var wanted *v1.Pod
 		if wanted, exact = c.narrowed(pod, r); !equality.Semantic.DeepEqual(wanted.Spec.Affinity, pod.Spec.Affinity) {
-			if err := c.release(ctx, pod, r, wanted, exact, ""); !isRefusal(ctx, err) {
+			if err := c.release(ctx, pod, r, wanted, exact, ""); !podwriter.IsRefusal(ctx, err) {
 				return err
 			}
 			exact = !r.rule.ClosesAny()
@@ -66,8 +66,8 @@ func (c *Controller) letGo(ctx context.Context, pod *v1.Pod, r *record, placeabl
 // withdraw comes before a release, so that a crash between the two leaves no nomination behind.
 func (c *Controller) withdraw(ctx context.Context, pod *v1.Pod, r *record) error {
 	if r.nominated || pod.Status.NominatedNodeName != "" {
-		if err := podwriter.Withdraw(ctx, c.Client, pod); err != nil && podwriter.IsFault(err) {
-			return fmt.Errorf("%w: %w", podwriter.ErrFault, err)
+		if err := podwriter.AsFault(podwriter.Withdraw(ctx, c.Client, pod)); err != nil {
+			return err
 		}
 		r.nominated = false
 	}
@@ -92,7 +92,7 @@ func (c *Controller) release(ctx context.Context, pod *v1.Pod, r *record, wanted
 	c.markReleased(r)
 	metrics.GatedDuration.Observe(c.Clock.Since(r.since).Seconds())
 	if !exact {
-		c.writer.Event(stored, v1.EventTypeWarning, podwriter.ReasonInexact, fmt.Sprintf("Node affinity cannot say all that rule %s lists under never, so the pod's scheduler may still use such a node. "+
+		c.writer.Event(stored, v1.EventTypeWarning, podwriter.ReasonNeverNotEnforced, fmt.Sprintf("Node affinity cannot say all that rule %s lists under never, so the pod's scheduler may still use such a node. "+
 			"Give the pools nodeSelectors that match all their nodes, or set routing.mode: SchedulerName", r.rule.Name))
 	}
 	return nil

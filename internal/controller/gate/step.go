@@ -26,14 +26,14 @@ type situation struct {
 	// held is for how long this replica has seen it so.
 	held    time.Duration
 	leading bool
-	// placeable says that the pod is an add-on whose scheduler takes a nomination.
+	// placeable says that the pod is an add-on that may be written to, and whose scheduler takes a nomination.
 	placeable bool
 	// refused says that the API server has refused the write that would have placed it.
 	refused bool
 	// attempt is nil until the profile has been asked.
 	attempt *attempt
-	// turn is how long the pod must still wait for a related pod to be bound.
-	turn time.Duration
+	// untilTurn is how long the pod must still wait for a related pod to be bound.
+	untilTurn time.Duration
 }
 
 // attempt is the result of asking the profile.
@@ -77,8 +77,8 @@ func step(s situation) action {
 		return action{ask, askAgain}
 	case s.attempt.Node == nil:
 		return action{verb: handOver}
-	case s.turn > 0 && s.held < longestHold:
-		return action{idle, min(s.turn, longestHold-s.held)}
+	case s.untilTurn > 0 && s.held < longestHold:
+		return action{idle, min(s.untilTurn, longestHold-s.held)}
 	}
 	return action{verb: place}
 }

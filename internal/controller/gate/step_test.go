@@ -12,7 +12,7 @@ import (
 func TestStep(t *testing.T) {
 	chosen := &attempt{Answer: forecast.Answer{Node: fixture.System("sys").Node}}
 	leader := func(held time.Duration, a *attempt, turn time.Duration) situation {
-		return situation{held: held, leading: true, placeable: true, attempt: a, turn: turn}
+		return situation{held: held, leading: true, placeable: true, attempt: a, untilTurn: turn}
 	}
 	for name, tc := range map[string]struct {
 		situation

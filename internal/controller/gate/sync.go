@@ -41,7 +41,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) time.Durat
 	case !r.reported && (!errors.Is(err, podwriter.ErrFault) || c.Clock.Since(r.since) > longestHold):
 		r.reported = true
 		klog.FromContext(ctx).Error(err, "Release failed", "pod", klog.KObj(pod))
-		c.writer.Event(pod, v1.EventTypeWarning, podwriter.ReasonHeld, fmt.Sprintf("Will keep trying: the gate %s could not be removed: %v", placement.Gate, err))
+		c.writer.Event(pod, v1.EventTypeWarning, podwriter.ReasonReleaseRefused, fmt.Sprintf("Will keep trying: the gate %s could not be removed: %v", placement.Gate, err))
 	}
 	r.faults++
 	return podwriter.FaultBackoff(r.faults)
@@ -57,9 +57,9 @@ func (c *Controller) advance(ctx context.Context, pod *v1.Pod, r *record) (time.
 	}
 	for {
 		s := situation{held: c.Clock.Since(r.since), leading: c.leading(), refused: r.refused, attempt: r.attempt}
-		s.placeable = r.rule != nil && !c.Profiles.Has(pod.Spec.SchedulerName) && pod.Spec.SchedulerName != fargate
+		s.placeable = r.rule != nil && c.profile.Policy().WriteTolerations && !c.Profiles.Has(pod.Spec.SchedulerName) && pod.Spec.SchedulerName != fargate
 		if r.turn != nil {
-			s.turn = c.turns.remaining(r.turn, c.Clock.Now())
+			s.untilTurn = c.turns.remaining(r.turn, c.Clock.Now())
 		}
 
 		var err error
@@ -74,7 +74,7 @@ func (c *Controller) advance(ctx context.Context, pod *v1.Pod, r *record) (time.
 			continue
 		case letGo:
 			err = c.letGo(ctx, pod, r, s.placeable)
-			if isRefusal(ctx, err) { // so it was not the tolerations, and the pod may yet be placed
+			if podwriter.IsRefusal(ctx, err) { // so it was not the tolerations, and the pod may yet be placed
 				r.refused, r.attempt = false, nil
 			}
 			return 0, err
@@ -83,14 +83,10 @@ func (c *Controller) advance(ctx context.Context, pod *v1.Pod, r *record) (time.
 		case handOver:
 			err = c.handOver(ctx, pod, r)
 		}
-		if r.refused = isRefusal(ctx, err); !r.refused {
+		if r.refused = podwriter.IsRefusal(ctx, err); !r.refused {
 			return 0, err
 		}
 	}
-}
-
-func isRefusal(ctx context.Context, err error) bool {
-	return err != nil && ctx.Err() == nil && !errors.Is(err, podwriter.ErrFault) && !errors.Is(err, podwriter.ErrGone)
 }
 
 func (c *Controller) ruleFor(pod *v1.Pod) *placement.Rule {
@@ -100,8 +96,8 @@ func (c *Controller) ruleFor(pod *v1.Pod) *placement.Rule {
 // cacheMissesMark reports whether admission has seen a label on the namespace that our cache has yet to.
 func (c *Controller) cacheMissesMark(ctx context.Context, pod *v1.Pod) (bool, error) {
 	namespace, err := nslabels.Read(ctx, c.Client, pod.Namespace)
-	if err != nil && podwriter.IsFault(err) {
-		return false, fmt.Errorf("%w: %w", podwriter.ErrFault, err)
+	if err := podwriter.AsFault(err); err != nil {
+		return false, err
 	}
 	return c.profile.Policy().RuleFor(pod, namespace) != nil, nil
 }
@@ -138,6 +134,6 @@ func (c *Controller) followReleased(ctx context.Context, pod *v1.Pod, r *record)
 
 // nominationMayBeStale goes by upstream, which replaces a nomination only when it tries to preempt.
 func (c *Controller) nominationMayBeStale(pod *v1.Pod) bool {
-	return pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" && !pending.Preempts(pod) &&
+	return pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" && !pending.AllowsPreemption(pod) &&
 		pending.Unschedulable(pod) != nil && !c.Profiles.Has(pod.Spec.SchedulerName)
 }

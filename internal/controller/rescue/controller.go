@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -18,6 +17,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/controller"
+	"github.com/addon-scheduler/addon-scheduler/internal/needs"
 	"github.com/addon-scheduler/addon-scheduler/internal/nslabels"
 	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
 )
@@ -73,8 +73,7 @@ func (c *Controller) Run(ctx context.Context) {
 	c.mu.Lock()
 	c.running = true
 	c.mu.Unlock()
-	pods, _ := c.pods.List(labels.Everything()) // a cache cannot fail to list
-	for _, pod := range pods {
+	for pod := range needs.PodsIn(c.pods) {
 		c.podChanged(pod)
 	}
 	controller.Work(ctx, c.queue, c.sync)

@@ -7,8 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// SetDefaults fills in every unset field. Afterwards Pools starts with system and ends with spot,
-// which is the order in which pools claim nodes.
+// SetDefaults fills in every unset field. Afterwards Pools starts with system and ends with spot.
 func (a *AddonPlacementArgs) SetDefaults() {
 	system, spot := systemPool(), spotPool()
 	var custom []Pool

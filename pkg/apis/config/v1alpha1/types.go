@@ -36,7 +36,8 @@ type AddonPlacementArgs struct {
 }
 
 // Pool is the nodes that match one of its selectors or carry one of its taints. A node that matches
-// several pools is in the last: system, then the configured pools, then spot.
+// several pools is in the last: system, then the configured pools, then spot. The built-in spot pool's entries
+// for OKE, kOps and OpenShift yield to the configured pools.
 type Pool struct {
 	// Name is a DNS label.
 	Name string `json:"name"`
@@ -59,7 +60,8 @@ type Taint struct {
 // Rule marks pods as add-ons and says where they go. It needs at least one of Namespaces,
 // NamespaceSelector and PodSelector, and all that are given must match.
 type Rule struct {
-	// Name is a DNS label. It appears in Events and metrics.
+	// Name is a DNS label. It appears in Events and metrics, where default also stands for the pods that
+	// only AddonLabel marks.
 	Name string `json:"name"`
 	// Namespaces selects namespaces by name.
 	Namespaces []string `json:"namespaces,omitempty"`
