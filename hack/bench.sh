@@ -1,15 +1,15 @@
 #!/bin/sh
 # Runs every benchmark beside upstream's kube-scheduler, compares with benchstat, and redraws the chart
-# in docs/. It takes about twenty-five minutes on two cores, and wants the machine to itself.
+# in docs/. It takes about half an hour on two cores, and wants the machine to itself.
 set -eu
-rounds=${ROUNDS:-6}
+rounds=${ROUNDS:-5}
 out=bin/bench
 rm -rf "$out"
 mkdir -p "$out"
 
 measure() { # FILE PACKAGE PATTERN BENCHTIME
 	echo "Measuring $3" >&2
-	go test "$2" -run '^$' -bench "$3" -benchtime "$4" -timeout 0 >>"$out/$1.txt" || { tail -n 30 "$out/$1.txt"; exit 1; }
+	go test -vet=off "$2" -run '^$' -bench "$3" -benchtime "$4" -timeout 0 >>"$out/$1.txt" || { tail -n 30 "$out/$1.txt"; exit 1; }
 }
 
 # Rounds, not -count, so that a slow minute of the machine falls on both sides alike.
@@ -17,17 +17,17 @@ for _ in $(seq "$rounds"); do
 	measure filter ./pkg/plugins/addonplacement Filter 200ms
 	measure score ./pkg/plugins/addonplacement Score 100ms
 	measure node-update ./pkg/plugins/addonplacement NodeUpdate 100ms
-	measure decision ./test/perf Decision 300ms
+	measure decision ./test/perf 'Decision/././room=system/pod=(plain|spread)' 300ms
+	measure paired ./test/perf Paired 1s
 done
-measure alone ./test/perf Paired 3s
+measure end-to-end ./test/perf 'Burst|Throughput' 3x
+measure end-to-end ./test/perf Routed 1x
 measure alone ./test/perf 'Rescue|Plan|Doctor|Upkeep' 1x
-measure end-to-end ./test/perf 'Throughput|Routed' 1x
-measure end-to-end ./test/perf Memory 4x
+measure end-to-end ./test/perf Memory 2x
 
 for name in filter score decision end-to-end; do
 	go tool benchstat -col /impl "$out/$name.txt"
 done
 go tool benchstat -col /change "$out/node-update.txt"
 go tool benchstat "$out/alone.txt"
-go run ./hack/plot <"$out/decision.txt" >"$out/decisions.svg"
-cp "$out/decisions.svg" docs/decisions.svg
+go run ./hack/plot docs/decisions.svg <"$out/paired.txt"

@@ -1,7 +1,9 @@
-// Command plot draws BenchmarkDecision's results at 5,000 nodes as an SVG bar chart.
+// Command plot reads BenchmarkPaired's results. It draws them into the SVG file that it is given, and prints the same
+// figures as a Markdown table.
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,68 +14,69 @@ import (
 	"golang.org/x/perf/benchfmt"
 )
 
+// round is one run of a case: each side's time for a decision, in milliseconds.
+type round struct{ stock, addon float64 }
+
+func (r round) speedUp() float64 { return r.stock / r.addon }
+
+// row is a case, with its rounds from the least speed-up to the most.
+type row struct {
+	label  string
+	rounds []round
+}
+
+// median is a round that really ran, so its two times and their ratio agree.
+func (r row) median() round { return r.rounds[(len(r.rounds)-1)/2] }
+
 func main() {
-	if err := plot(os.Stdin, os.Stdout); err != nil {
+	if err := run(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "plot:", err)
 		os.Exit(1)
 	}
 }
 
-func plot(in io.Reader, out io.Writer) error {
-	var cases []string
-	milliseconds := map[[2]string][]float64{}
+func run(args []string) error {
+	if len(args) != 1 {
+		return errors.New("usage: plot CHART.svg <RESULTS")
+	}
+	rows, err := read(os.Stdin)
+	if err != nil {
+		return err
+	}
+	fmt.Println("| Case | Stock | Ours | Speed-up | Its range |\n|---|---|---|---|---|")
+	for _, r := range rows {
+		m := r.median()
+		fmt.Printf("| %s | %.2f ms | %.2f ms | %.2f | %.2f to %.2f |\n", r.label, m.stock, m.addon, m.speedUp(), r.rounds[0].speedUp(), r.rounds[len(r.rounds)-1].speedUp())
+	}
+	return os.WriteFile(args[0], chart(rows), 0o644)
+}
+
+func read(in io.Reader) (rows []row, err error) {
+	plain := strings.NewReplacer("empty", "Empty", "loaded", "Loaded", "/room=system/pod=no-add-on", ", no add-on", "/room=", ", room on ", "/pod=plain", "", "/pod=", ", ")
 	reader := benchfmt.NewReader(in, "results")
 	for reader.Scan() {
 		result, ok := reader.Result().(*benchfmt.Result)
 		if !ok {
 			continue
 		}
-		name, found := strings.CutPrefix(result.Name.String(), "Decision/nodes=5000/")
-		name, impl, _ := strings.Cut(name, "/impl=")
-		if seconds, timed := result.Value("sec/op"); found && timed {
-			key := [2]string{name, strings.TrimRight(impl, "-0123456789")}
-			milliseconds[key] = append(milliseconds[key], 1000*seconds)
-			if !slices.Contains(cases, name) {
-				cases = append(cases, name)
-			}
+		name, paired := strings.CutPrefix(result.Name.String(), "Paired/nodes=5000/")
+		if !paired {
+			continue
 		}
-	}
-	if len(cases) == 0 {
-		return errors.Join(reader.Err(), errors.New("the input has no results of BenchmarkDecision at 5,000 nodes"))
-	}
-	return draw(out, cases, func(name, impl string) float64 {
-		runs := slices.Sorted(slices.Values(milliseconds[[2]string{name, impl}]))
-		return (runs[len(runs)/2] + runs[(len(runs)-1)/2]) / 2
-	})
-}
-
-func draw(out io.Writer, cases []string, median func(name, impl string) float64) error {
-	const top, rowHeight, barHeight, left, barWidth = 60, 36, 13, 300, 380
-	var longest float64
-	for _, name := range cases {
-		longest = max(longest, median(name, "stock"), median(name, "addon"))
-	}
-	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="760" height="%d" font-family="sans-serif" font-size="12">
-<rect width="100%%" height="100%%" fill="white"/>
-<text x="10" y="22" font-size="15" font-weight="bold">Time for one decision among 5,000 nodes (shorter is better)</text>
-`, top+rowHeight*len(cases))
-	for i, series := range []struct{ impl, label, colour string }{
-		{"stock", "kube-scheduler, tolerations and affinity by hand", "#9aa0a6"}, {"addon", "addon-scheduler", "#1a63d8"},
-	} {
-		x := 10 + i*340
-		fmt.Fprintf(&svg, `<rect x="%d" y="34" width="12" height="12" fill="%s"/><text x="%d" y="44">%s</text>`+"\n", x, series.colour, x+18, series.label)
-		for row, name := range cases {
-			value, y := median(name, series.impl), top+row*rowHeight+i*barHeight
-			width := barWidth * value / longest
-			fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/><text x="%.1f" y="%d">%.2f ms</text>`+"\n",
-				left, y, width, barHeight-1, series.colour, left+width+5, y+barHeight-3, value)
+		label := plain.Replace(strings.TrimRight(name, "-0123456789"))
+		at := slices.IndexFunc(rows, func(r row) bool { return r.label == label })
+		if at < 0 {
+			at, rows = len(rows), append(rows, row{label: label})
 		}
+		stock, _ := result.Value("stock-ms")
+		addon, _ := result.Value("addon-ms")
+		rows[at].rounds = append(rows[at].rounds, round{stock, addon})
 	}
-	plain := strings.NewReplacer("/room=system/pod=no-add-on", ", no add-on", "/room=", ", room on ", "/pod=plain", "", "/pod=", ", ")
-	for row, name := range cases {
-		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, top+row*rowHeight+barHeight+3, plain.Replace(name))
+	if len(rows) == 0 {
+		return nil, errors.Join(reader.Err(), errors.New("the input has no results of BenchmarkPaired"))
 	}
-	_, err := io.WriteString(out, svg.String()+"</svg>\n")
-	return err
+	for _, r := range rows {
+		slices.SortFunc(r.rounds, func(a, b round) int { return cmp.Compare(a.speedUp(), b.speedUp()) })
+	}
+	return rows, reader.Err()
 }

@@ -19,6 +19,8 @@ type Finder struct {
 	framework framework.Framework
 	// others is read on first use, because a profile's plugin lists exist only after its plugins do.
 	others func() *otherPlugins
+	// outcomes is reused by every scan, since scheduling cycles never overlap.
+	outcomes []outcome
 }
 
 // NewFinder returns a Finder that tries nodes with the framework's Filters.

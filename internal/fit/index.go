@@ -16,13 +16,16 @@ import (
 // classification has not either.
 type Index struct {
 	policy  *placement.Policy
-	entries map[*v1.Node]Entry
+	slots   map[*v1.Node]int
+	hints   *slotHints
 	classes map[string]*class
 	pools   []poolNodes // by Pool.Index
 
-	// These are parallel to the snapshot's list of nodes.
-	nodes  []*v1.Node
-	places []int // among the members of the node's pool
+	// snapshot is the list of the last Sync, and the rest are parallel to it.
+	snapshot []fwk.NodeInfo
+	nodes    []*v1.Node
+	classOf  []*class
+	places   []int // among the members of the node's pool
 }
 
 // Entry is a node in the index.
@@ -42,12 +45,24 @@ type poolNodes struct {
 }
 
 // NewIndex returns an empty Index.
-func NewIndex(policy *placement.Policy) *Index { return &Index{policy: policy} }
+func NewIndex(policy *placement.Policy) *Index { return &Index{policy: policy, hints: new(slotHints)} }
 
-// Lookup does not allocate for a node of the snapshot.
-func (x *Index) Lookup(node *v1.Node) Entry {
-	if e, ok := x.entries[node]; ok {
-		return e
+// Lookup does not allocate for a node of the snapshot, or for a copy of its NodeInfo. The snapshot updates a
+// NodeInfo in place, so every cycle must Sync first.
+func (x *Index) Lookup(info fwk.NodeInfo) Entry {
+	if concrete, ok := info.(*framework.NodeInfo); ok {
+		if slot := int(*x.hints.of(concrete)); slot < len(x.snapshot) {
+			if known, _ := x.snapshot[slot].(*framework.NodeInfo); known == concrete {
+				return Entry{x.classOf[slot], slot}
+			}
+		}
+	}
+	return x.entryOf(info.Node())
+}
+
+func (x *Index) entryOf(node *v1.Node) Entry {
+	if slot, ok := x.slots[node]; ok {
+		return Entry{x.classOf[slot], slot}
 	}
 	return Entry{newClass(x.policy, node), NotIndexed}
 }
@@ -59,8 +74,9 @@ func (x *Index) Sync(snapshot []fwk.NodeInfo) {
 		x.rebuild(snapshot)
 		return
 	}
+	x.snapshot = snapshot
 	for i, known := range x.nodes {
-		node := NodeOf(snapshot[i])
+		node := nodeOf(snapshot[i])
 		if node == known {
 			continue
 		}
@@ -83,8 +99,8 @@ func (x *Index) NamesOf(pool *placement.Pool) sets.Set[string] {
 	return nil
 }
 
-// NodeOf names the usual concrete type so that the compiler inlines the call.
-func NodeOf(info fwk.NodeInfo) *v1.Node {
+// nodeOf names the usual concrete type so that the compiler inlines the call.
+func nodeOf(info fwk.NodeInfo) *v1.Node {
 	if concrete, ok := info.(*framework.NodeInfo); ok {
 		return concrete.Node()
 	}
@@ -94,18 +110,24 @@ func NodeOf(info fwk.NodeInfo) *v1.Node {
 func (x *Index) rebuild(snapshot []fwk.NodeInfo) {
 	old := *x
 	*x = Index{
-		policy:  old.policy,
-		entries: make(map[*v1.Node]Entry, len(snapshot)),
-		classes: map[string]*class{},
-		pools:   make([]poolNodes, len(old.policy.Pools)),
-		nodes:   make([]*v1.Node, len(snapshot)),
-		places:  make([]int, len(snapshot)),
+		policy:   old.policy,
+		slots:    make(map[*v1.Node]int, len(snapshot)),
+		hints:    old.hints,
+		classes:  map[string]*class{},
+		pools:    make([]poolNodes, len(old.policy.Pools)),
+		snapshot: snapshot,
+		nodes:    make([]*v1.Node, len(snapshot)),
+		classOf:  make([]*class, len(snapshot)),
+		places:   make([]int, len(snapshot)),
 	}
 	for i := range x.pools {
 		x.pools[i].names = sets.New[string]()
 	}
 	for i, info := range snapshot {
-		x.put(info.Node(), Entry{old.Lookup(info.Node()).class, i})
+		x.put(info.Node(), Entry{old.entryOf(info.Node()).class, i})
+		if concrete, ok := info.(*framework.NodeInfo); ok {
+			*x.hints.of(concrete) = uint16(i)
+		}
 	}
 }
 
@@ -115,7 +137,7 @@ func (x *Index) put(node *v1.Node, e Entry) {
 	}
 	e.class = x.classes[e.key]
 	e.users++
-	x.nodes[e.Slot], x.entries[node] = node, e
+	x.nodes[e.Slot], x.classOf[e.Slot], x.slots[node] = node, e.class, e.Slot
 	if !e.leaving {
 		pool := &x.pools[e.pool.Index]
 		x.places[e.Slot] = len(pool.members)
@@ -125,8 +147,8 @@ func (x *Index) put(node *v1.Node, e Entry) {
 }
 
 func (x *Index) remove(node *v1.Node) {
-	e := x.entries[node]
-	delete(x.entries, node)
+	e := x.entryOf(node)
+	delete(x.slots, node)
 	if e.users--; e.users == 0 {
 		delete(x.classes, e.key)
 	}

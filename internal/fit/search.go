@@ -97,20 +97,20 @@ func (s *search) fittingNodes(ctx context.Context, position placement.Position, 
 		if s.pod.Rule.PositionOf(pool, false) != position {
 			continue
 		}
-		for _, member := range s.index.pools[pool.Index].members {
-			if len(found.nodes) == enough {
-				break
-			}
-			switch obstacle, err := s.obstacle(ctx, member); {
-			case err != nil:
-				return found, err
-			case obstacle != "":
-				obstacles.add(obstacle)
-			case keepHeadroom && !member.KeepsHeadroom(s.pod, s.nodes[member.Slot]):
-				obstacles.add(ReasonHeadroom)
-				found.spared = true
-			default:
-				found.nodes = append(found.nodes, s.nodes[member.Slot])
+		members := s.index.pools[pool.Index].members
+		outcomes, err := s.scan(ctx, members, keepHeadroom, enough-len(found.nodes))
+		if err != nil {
+			return found, err
+		}
+		for i, o := range outcomes {
+			switch {
+			case o.err != nil:
+				return found, o.err
+			case o.obstacle != "":
+				obstacles.add(o.obstacle)
+				found.spared = found.spared || o.obstacle == ReasonHeadroom
+			case o.fits && len(found.nodes) < enough:
+				found.nodes = append(found.nodes, s.nodes[members[i].Slot])
 			}
 		}
 	}
@@ -121,17 +121,4 @@ func (s *search) fittingNodes(ctx context.Context, position placement.Position, 
 	found.whyNot = "an extender rejected its nodes"
 	found.nodes, err = s.trial.askExtenders(found.nodes)
 	return found, err
-}
-
-func (s *search) obstacle(ctx context.Context, member Entry) (string, error) {
-	switch node := s.nodes[member.Slot]; {
-	case member.Blocks(s.pod):
-		return ReasonUntolerated, nil
-	case member.OS&s.pod.OS == 0:
-		return ReasonOtherOS, nil
-	case len(s.pod.Drivers) > 0 && s.needs.MissingDriver(s.pod.Drivers, node.Node().Name) != "":
-		return ReasonNoDriver, nil
-	default:
-		return s.trial.obstacle(ctx, node)
-	}
 }

@@ -3,6 +3,7 @@ package fit
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,9 +27,10 @@ type trial struct {
 	pod       *v1.Pod
 	allowed   *fwk.PreFilterResult
 	extenders []fwk.Extender
-	// checksRoom says that NodeResourcesFit will reject a node without room for cpu and memory.
-	checksRoom  bool
-	cpu, memory int64
+	screen    screen
+	filters   map[string]fwk.FilterPlugin
+	// suspect is the first Filter that rejected a node. A pool's nodes mostly fail for one reason, so it is asked first.
+	suspect atomic.Pointer[fwk.FilterPlugin]
 }
 
 type trialState struct{ fwk.CycleState }
@@ -42,14 +44,7 @@ func IsTrial(state fwk.CycleState) bool {
 // newTrial returns no trial if some PreFilter turns the pod down, as it will in the live cycle too.
 func (f *Finder) newTrial(ctx context.Context, live fwk.CycleState, candidate *Candidate) (*trial, error) {
 	others, pod := f.others(), candidate.Pod
-	t := &trial{
-		framework:  f.framework,
-		state:      trialState{framework.NewCycleState()},
-		pod:        pod,
-		checksRoom: others.checksRoom,
-		cpu:        candidate.Requests.MilliCPU,
-		memory:     candidate.Requests.Memory,
-	}
+	t := &trial{framework: f.framework, state: trialState{framework.NewCycleState()}, pod: pod, screen: f.newScreen(candidate), filters: others.filters}
 	for _, extender := range f.framework.Extenders() {
 		if extender.IsFilter() && extender.IsInterested(pod) {
 			t.extenders = append(t.extenders, extender)
@@ -111,8 +106,8 @@ func (t *trial) prepare(ctx context.Context, preFilters []preFilter, live fwk.Cy
 
 // obstacle returns what keeps the pod off a node, taints aside, or "" if it fits.
 func (t *trial) obstacle(ctx context.Context, node fwk.NodeInfo) (string, error) {
-	if shortage := t.shortage(node); shortage != "" {
-		return shortage, nil
+	if obstacle := t.screen.obstacle(node); obstacle != "" {
+		return obstacle, nil
 	}
 	if !t.allowed.AllNodes() && !t.allowed.NodeNames.Has(node.Node().Name) {
 		return "node(s) were ruled out by a PreFilter plugin", nil
@@ -120,7 +115,7 @@ func (t *trial) obstacle(ctx context.Context, node fwk.NodeInfo) (string, error)
 	if !t.framework.HasFilterPlugins() {
 		return "", nil
 	}
-	status := t.framework.RunFilterPluginsWithNominatedPods(ctx, t.state, t.pod, node)
+	status := t.filter(ctx, node)
 	if !status.IsRejected() {
 		return "", status.AsError()
 	}
@@ -130,22 +125,19 @@ func (t *trial) obstacle(ctx context.Context, node fwk.NodeInfo) (string, error)
 	return "node(s) were rejected by a Filter plugin", nil
 }
 
-// shortage finds the usual reason for overflow in nanoseconds, where the Filters take a microsecond.
-// It must never reject a node that NodeResourcesFit would accept.
-func (t *trial) shortage(node fwk.NodeInfo) string {
-	if !t.checksRoom {
-		return ""
+// filter may leave nominated pods out of a rejection, because a node must pass both with and without them.
+func (t *trial) filter(ctx context.Context, node fwk.NodeInfo) *fwk.Status {
+	suspect := t.suspect.Load()
+	if suspect != nil {
+		if status := (*suspect).Filter(ctx, t.state, t.pod, node); status.IsRejected() {
+			return status
+		}
 	}
-	total, used := node.GetAllocatable(), node.GetRequested()
-	switch {
-	case t.cpu > 0 && t.cpu > total.GetMilliCPU()-used.GetMilliCPU():
-		return "Insufficient cpu"
-	case t.memory > 0 && t.memory > total.GetMemory()-used.GetMemory():
-		return "Insufficient memory"
-	case len(node.GetPods()) >= total.GetAllowedPodNumber():
-		return "Too many pods"
+	status := t.framework.RunFilterPluginsWithNominatedPods(ctx, t.state, t.pod, node)
+	if suspect == nil && status.IsRejected() && t.filters[status.Plugin()] != nil {
+		t.suspect.Store(new(t.filters[status.Plugin()]))
 	}
-	return ""
+	return status
 }
 
 // askExtenders returns the nodes that every extender accepts.

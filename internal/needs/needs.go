@@ -12,7 +12,6 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
 	"k8s.io/client-go/tools/cache"
-	resourcehelpers "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/component-helpers/storage/ephemeral"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -75,8 +74,8 @@ func (c *Checker) Trap(pod *v1.Pod, added []v1.Toleration, nodes iter.Seq[*v1.No
 }
 
 func couldHold(node *v1.Node, pod *v1.Pod) bool {
-	requests, room := resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{}), node.Status.Allocatable
-	return requests.Cpu().Cmp(*room.Cpu()) <= 0 && requests.Memory().Cmp(*room.Memory()) <= 0
+	requests, room := placement.Requests(pod), placement.RoomOf(node.Status.Allocatable)
+	return requests.MilliCPU <= room.MilliCPU && requests.Memory <= room.Memory
 }
 
 // claimName returns the name of a volume's PersistentVolumeClaim, or "".

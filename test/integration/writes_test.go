@@ -19,7 +19,7 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/test/harness"
 )
 
-var bothWriters = map[string]string{"PreBind": fixture.SchedulerName, "rescue": v1.DefaultSchedulerName}
+var bothWriters = map[string]string{"named": fixture.SchedulerName, "rescue": v1.DefaultSchedulerName}
 
 func TestRefusedPodGoesWhereItNeedsNoHelp(t *testing.T) {
 	e := newEnv(t)
@@ -105,6 +105,25 @@ func TestWriteThatAdmissionUndoesIsARefusal(t *testing.T) {
 	e.Eventually(e.Events(ns, "TolerationsRefused", "admission removed them"))
 }
 
+func TestNamedPodIsBoundInTwoCalls(t *testing.T) {
+	e := newEnv(t)
+	ns := e.Namespace()
+	e.Add(fixture.System("sys"))
+	var calls atomic.Int32
+	e.Scheduler("", "--kubeconfig="+e.Proxy(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.Contains(r.URL.Path, "/pods/app") {
+			calls.Add(1)
+		}
+		next.ServeHTTP(w, r)
+	}))
+	e.Add(fixture.Addon(ns, "app"))
+	e.WantOn(ns, "app", "sys")
+	e.Must(e.Tolerating(ns, "app", fixture.SystemTaint)())
+	if got := calls.Load(); got != 2 {
+		t.Errorf("the pod took %d calls, want the write and the binding", got)
+	}
+}
+
 // interceptWrites runs the scheduler behind a proxy that hands it every toleration write.
 func interceptWrites(e *harness.Env, intercept harness.Interceptor) *controlplane.Process {
 	return e.Scheduler("", "--kubeconfig="+e.Proxy(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -119,7 +138,7 @@ func interceptWrites(e *harness.Env, intercept harness.Interceptor) *controlplan
 func TestWriteSurvivesFaults(t *testing.T) {
 	addOther := []byte(`[{"op":"add","path":"/spec/tolerations/-","value":{"key":"other","operator":"Exists","effect":"NoSchedule"}}]`)
 	for writer, scheduler := range bothWriters {
-		want := map[string]string{"PreBind": fixture.SystemTaint, "rescue": systemTolerations}[writer]
+		want := map[string]string{"named": fixture.SystemTaint, "rescue": systemTolerations}[writer]
 		for _, fault := range []string{"lost reply", "two errors", "another writer"} {
 			t.Run(writer+"/"+fault, func(t *testing.T) {
 				e := newEnv(t)

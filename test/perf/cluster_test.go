@@ -3,9 +3,9 @@ package perf
 
 import (
 	"fmt"
+	"io"
 	"testing"
 
-	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
@@ -16,7 +16,9 @@ import (
 const systemNodes = 10
 
 func TestMain(m *testing.M) {
-	klog.SetLogger(logr.Discard())
+	// Not SetLogger, under which every check of a log level allocates, as it does not in a real scheduler.
+	klog.LogToStderr(false)
+	klog.SetOutput(io.Discard)
 	harness.Main(m)
 }
 

@@ -3,6 +3,7 @@ package perf
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,14 +49,15 @@ func BenchmarkDecision(b *testing.B) {
 	})
 }
 
-// BenchmarkPaired gives our time over stock's. The two take turns of a few decisions, so that the
+// BenchmarkPaired gives both times, and ours over stock's. The two take turns of a few decisions, so that the
 // ratio holds on a machine whose speed drifts by more than their difference.
 func BenchmarkPaired(b *testing.B) {
 	eachCase(b, []int{5000}, func(b *testing.B, ours placer, peers []placer) {
+		const decisions = 5
 		turn := func(p *placer) time.Duration {
 			p.place(b)
 			start := time.Now()
-			for range 5 {
+			for range decisions {
 				p.place(b)
 			}
 			defer p.keep(b, 0)
@@ -67,6 +69,8 @@ func BenchmarkPaired(b *testing.B) {
 			ourTime += turn(&ours)
 		}
 		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(1000*stockTime.Seconds()/float64(decisions*b.N), "stock-ms")
+		b.ReportMetric(1000*ourTime.Seconds()/float64(decisions*b.N), "addon-ms")
 		b.ReportMetric(ourTime.Seconds()/stockTime.Seconds(), "x-stock")
 	})
 }
@@ -76,32 +80,47 @@ func eachCase(b *testing.B, sizes []int, measure func(b *testing.B, ours placer,
 		for _, load := range []string{"empty", "loaded"} {
 			for _, room := range []string{"system", "regular", "spot"} {
 				b.Run(fmt.Sprintf("nodes=%d/%s/room=%s", size, load, room), func(b *testing.B) {
-					s := schedulerWithRoom(b, size, load == "loaded", room)
-					under := func(profile string, pod fixture.PodBuilder, pool string) placer {
-						return placer{Scheduler: s, profile: profile, pod: pod.Pod, wantPool: pool}
-					}
+					s := schedulerWithRoom(b, size, load == "loaded", room, overflows["cpu"])
 					for _, shape := range map[string][]string{"empty": {"plain"}, "loaded": {"plain", "anti-affinity", "spread"}}[load] {
 						pod := func() fixture.PodBuilder { return podShapes[shape](fixture.Pod("addons", "app")) }
 						b.Run("pod="+shape, func(b *testing.B) {
-							measure(b, under(fixture.SchedulerName, pod().Marked(), room), []placer{under("stock", byHand(pod()), room), under("stock-all-nodes", byHand(pod()), room)})
+							measure(b, under(s, fixture.SchedulerName, pod().Marked(), room), stockPlacers(s, byHand(pod()), room))
 						})
 					}
 					if pod := fixture.Pod("addons", "app"); room == "system" {
 						b.Run("pod=no-add-on", func(b *testing.B) {
-							measure(b, under(fixture.SchedulerName, pod, "regular"), []placer{under("stock", pod, "regular")})
+							measure(b, under(s, fixture.SchedulerName, pod, "regular"), stockPlacers(s, pod, "regular")[:1])
 						})
 					}
+				})
+			}
+		}
+		for _, cause := range []string{"selector", "port", "volume", "affinity"} {
+			for _, room := range []string{"regular", "spot"} {
+				b.Run(fmt.Sprintf("nodes=%d/empty/room=%s/pod=%s", size, room, cause), func(b *testing.B) {
+					s := schedulerWithRoom(b, size, false, room, overflows[cause])
+					pod := func() fixture.PodBuilder { return overflows[cause].pod(fixture.Pod("addons", "app")) }
+					measure(b, under(s, fixture.SchedulerName, pod().Marked(), room), stockPlacers(s, byHand(pod()), room))
 				})
 			}
 		}
 	}
 }
 
-// schedulerWithRoom fills every pool that comes before the one named.
-func schedulerWithRoom(b *testing.B, size int, loaded bool, room string) *simulate.Scheduler {
+func under(s *simulate.Scheduler, profile string, pod fixture.PodBuilder, pool string) placer {
+	return placer{Scheduler: s, profile: profile, pod: pod.Pod, wantPool: pool}
+}
+
+func stockPlacers(s *simulate.Scheduler, pod fixture.PodBuilder, pool string) []placer {
+	return []placer{under(s, "stock", pod, pool), under(s, "stock-all-nodes", pod, pool)}
+}
+
+// schedulerWithRoom closes every pool that comes before the one named.
+func schedulerWithRoom(b *testing.B, size int, loaded bool, room string, by overflow) *simulate.Scheduler {
 	cfg, err := config.Parse([]byte(fixture.Config("{}") + peers))
 	must(b, err)
-	s, err := simulate.NewScheduler(b.Context(), cfg, config.Registry(), fixture.Namespace("addons"), fixture.Namespace("load"))
+	claim, volume := fixture.BoundVolume("addons", "data", openLabel, "true")
+	s, err := simulate.NewScheduler(b.Context(), cfg, config.Registry(), claim, volume, fixture.Namespace("addons"), fixture.Namespace("load"))
 	must(b, err)
 	nodes := clusterNodes(size)
 	var pods []fixture.PodBuilder
@@ -109,10 +128,15 @@ func schedulerWithRoom(b *testing.B, size int, loaded bool, room string) *simula
 		pods = runningPods(5000, nodes)
 	}
 	for _, node := range nodes {
-		s.Cache.AddNode(klog.Background(), node.Node)
-		if pool, _, _ := strings.Cut(node.Name, "-"); pool != room && (pool == "system" || room == "spot") {
-			pods = append(pods, fixture.Pod("load", "filler-"+node.Name).CPU("16").On(node.Name))
+		pool, _, _ := strings.Cut(node.Name, "-")
+		closed := pool != room && (pool == "system" || room == "spot")
+		s.Cache.AddNode(klog.Background(), node.Label(openLabel, strconv.FormatBool(!closed)).Node)
+		if closed && by.filler != nil {
+			pods = append(pods, by.filler(fixture.Pod("load", "filler-"+node.Name)).On(node.Name))
 		}
+	}
+	if open := slices.IndexFunc(nodes, func(node fixture.NodeBuilder) bool { return node.Labels[openLabel] == "true" }); by.needsAFriend {
+		pods = append(pods, fixture.Pod("addons", "friend").On(nodes[open].Name))
 	}
 	for _, pod := range pods {
 		must(b, s.Cache.AddPod(klog.Background(), pod.Pod))

@@ -154,6 +154,7 @@ func BenchmarkThroughput(b *testing.B) {
 		{"impl=addon-writing", startOurs, func(pod fixture.PodBuilder) fixture.PodBuilder { return pod }},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
+			var elapsed time.Duration
 			for b.Loop() {
 				e := harness.Dedicated(b, controlplane.Options{})
 				ns := e.Namespace()
@@ -162,9 +163,10 @@ func BenchmarkThroughput(b *testing.B) {
 				_, bound := watchPods(e, ns)
 				tc.start(e)
 				start := time.Now()
-				b.ReportMetric(pods/last(e, bound, pods).Sub(start).Seconds(), "pods/s")
+				elapsed += last(e, bound, pods).Sub(start)
 				e.Stop()
 			}
+			b.ReportMetric(float64(pods*b.N)/elapsed.Seconds(), "pods/s")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

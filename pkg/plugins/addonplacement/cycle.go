@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 )
@@ -31,7 +32,7 @@ func (c *cycle) Clone() fwk.StateData { return c }
 // cycleOf is readCycle for the hot loop, where the sync.Map behind a CycleState would cost as much
 // as the rest of Filter. Only the clones made for preemption and nominated pods take the long way.
 func (pl *plugin) cycleOf(state fwk.CycleState) (*cycle, *fwk.Status) {
-	if state == pl.lastState {
+	if concrete, _ := state.(*framework.CycleState); concrete != nil && concrete == pl.lastState {
 		return pl.lastCycle, nil
 	}
 	return readCycle(state)

@@ -17,11 +17,7 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 	if status != nil || c.resizing {
 		return status
 	}
-	node := fit.NodeOf(nodeInfo)
-	if c.Rule == nil && len(node.Spec.Taints) == 0 {
-		return nil
-	}
-	e := pl.index.Lookup(node)
+	e := pl.index.Lookup(nodeInfo)
 	if e.Blocks(&c.Candidate) {
 		return pl.rejections.of(e.Slot, untolerated)
 	}
@@ -35,13 +31,17 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 		return pl.rejections.of(e.Slot, closedPool)
 	case e.OS&c.OS == 0:
 		return pl.rejections.of(e.Slot, otherOS)
-	case len(c.Drivers) > 0 && pl.needs.MissingDriver(c.Drivers, node.Name) != "":
+	case len(c.Drivers) > 0 && pl.needs.MissingDriver(c.Drivers, nodeInfo.Node().Name) != "":
 		return pl.rejections.of(e.Slot, noDriver)
-	case position != c.choice.Position && c.choice.Position != fit.Anywhere && node.Name != pod.Status.NominatedNodeName:
+	case position != c.choice.Position && c.choice.Position != fit.Anywhere && !nominatedTo(pod, nodeInfo):
 		return pl.rejections.of(e.Slot, laterPool)
 	// This must see the node as the search did, or it could reject the very one that the search found.
-	case c.choice.KeepsHeadroom && e.Slot != fit.NotIndexed && !e.KeepsHeadroom(&c.Candidate, c.nodes[e.Slot]) && node.Name != pod.Status.NominatedNodeName:
+	case c.choice.KeepsHeadroom && e.Slot != fit.NotIndexed && !e.KeepsHeadroom(&c.Candidate, c.nodes[e.Slot]) && !nominatedTo(pod, nodeInfo):
 		return pl.rejections.of(e.Slot, inHeadroom)
 	}
 	return nil
+}
+
+func nominatedTo(pod *v1.Pod, nodeInfo fwk.NodeInfo) bool {
+	return pod.Status.NominatedNodeName != "" && pod.Status.NominatedNodeName == nodeInfo.Node().Name
 }

@@ -12,16 +12,19 @@
 //	    enabled: [{name: AddonPlacement}]
 //	  preBind:
 //	    enabled: [{name: AddonPlacement}]
+//	  bind:
+//	    enabled: [{name: AddonPlacement}]
 //
-// The last two entries move it to the front. At preBind that matters: VolumeBinding would otherwise
+// The last three entries move it to the front. At preBind that matters: VolumeBinding would otherwise
 // bind a claim to the chosen node before the API server has had the chance to refuse the toleration.
-// The scheduler's account needs to patch pods.
+// At bind it saves a call for each pod that gets a toleration. The scheduler's account needs to patch pods.
 package addonplacement
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -60,12 +63,14 @@ type plugin struct {
 	waits      *podnotes.Notes[wait]
 	needs      *needs.Checker
 	finder     *fit.Finder
+	// otherPreBinds is read on first use, because a profile's plugin lists exist only after its plugins do.
+	otherPreBinds func() ([]fwk.PreBindPlugin, bool)
 
 	// Only PreFilter writes these, and scheduling cycles never overlap, so Filter and Score read
 	// them without a lock. The binding cycle runs beside later cycles and must not touch them.
 	index      *fit.Index
 	rejections rejections
-	lastState  fwk.CycleState
+	lastState  *framework.CycleState
 	lastCycle  *cycle
 }
 
@@ -75,6 +80,7 @@ var (
 	_ fwk.PostFilterPlugin  = (*plugin)(nil)
 	_ fwk.ScorePlugin       = (*plugin)(nil)
 	_ fwk.PreBindPlugin     = (*plugin)(nil)
+	_ fwk.BindPlugin        = (*plugin)(nil)
 	_ fwk.PostBindPlugin    = (*plugin)(nil)
 	_ fwk.EnqueueExtensions = (*plugin)(nil)
 	_ fwk.SignPlugin        = (*plugin)(nil)
@@ -111,7 +117,7 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 	if pl.needs, err = needs.New(handle.SharedInformerFactory(), handle.SharedDRAManager()); err != nil {
 		return nil, err
 	}
-	pl.finder = fit.NewFinder(pl.index, pl.needs, whole)
+	pl.finder, pl.otherPreBinds = fit.NewFinder(pl.index, pl.needs, whole), sync.OnceValues(pl.readOtherPreBinds)
 	if pl.writer, err = podwriter.New(handle.ClientSet(), handle.EventRecorder(), core.Pods(), clock.RealClock{}); err != nil {
 		return nil, err
 	}

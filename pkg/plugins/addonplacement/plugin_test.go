@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/addon-scheduler/addon-scheduler/internal/config"
 	"github.com/addon-scheduler/addon-scheduler/internal/simulate"
 	"github.com/addon-scheduler/addon-scheduler/pkg/apis/config/v1alpha1"
 	"github.com/addon-scheduler/addon-scheduler/pkg/plugins/addonplacement"
@@ -56,17 +57,27 @@ func TestStartInAnotherScheduler(t *testing.T) {
 	}
 }
 
-func TestPreBindGoesByTheNodeAsItIsNow(t *testing.T) {
-	r := newRig(t, "{}")
-	pod := fixture.Addon(ns, "app").Pod
-	r.load(nodes{fixture.System("n")})
-	state := r.begin(fixture.SchedulerName, pod)
-	for want, now := range map[fwk.Code]fixture.NodeBuilder{
-		fwk.Success: fixture.System("n"), fwk.Skip: fixture.Regular("n"), fwk.Error: fixture.Regular("n").Taint("team=a:NoSchedule"),
+func TestWriteGoesByTheNodeAsItIsNow(t *testing.T) {
+	bindsLast := strings.Replace(fixture.Config("{}"), "    multiPoint:", "    bind: {enabled: [{name: DefaultBinder}, {name: AddonPlacement}]}\n    multiPoint:", 1)
+	extenderBinds := strings.Replace(fixture.Config("{}"), "profiles:", "extenders: [{urlPrefix: 'http://binder.invalid', bindVerb: bind}]\nprofiles:", 1)
+	for name, tc := range map[string]struct {
+		config string
+		now    fixture.NodeBuilder
+		want   fwk.Code
+	}{
+		"Bind can write":             {fixture.Config("{}"), fixture.System("n"), fwk.Skip},
+		"another plugin binds first": {bindsLast, fixture.System("n"), fwk.Success},
+		"an extender binds":          {extenderBinds, fixture.System("n"), fwk.Success},
+		"the taint has gone":         {bindsLast, fixture.Regular("n"), fwk.Skip},
+		"another taint has come":     {fixture.Config("{}"), fixture.Regular("n").Taint("team=a:NoSchedule"), fwk.Error},
 	} {
-		r.must(r.Informers.Core().V1().Nodes().Informer().GetStore().Update(now.Node))
-		if _, status := r.ours.(fwk.PreBindPlugin).PreBindPreFlight(t.Context(), state, pod, "n"); status.Code() != want {
-			t.Errorf("with the taints %v: got %v, want %v", now.Spec.Taints, status.Code(), want)
+		r, pod := newRigFrom(t, tc.config, config.Registry()), fixture.Addon(ns, "app").Pod
+		r.load(nodes{fixture.System("n")})
+		state := r.begin(fixture.SchedulerName, pod)
+		r.must(r.Profiles[fixture.SchedulerName].RunReservePluginsReserve(t.Context(), state, pod, "n").AsError())
+		r.must(r.Informers.Core().V1().Nodes().Informer().GetStore().Update(tc.now.Node))
+		if _, status := r.ours.(fwk.PreBindPlugin).PreBindPreFlight(t.Context(), state, pod, "n"); status.Code() != tc.want {
+			t.Errorf("%s: PreBindPreFlight() = %v, want %v", name, status.Code(), tc.want)
 		}
 	}
 }

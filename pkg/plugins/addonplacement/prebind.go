@@ -2,7 +2,6 @@ package addonplacement
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
@@ -11,10 +10,11 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
 )
 
-// PreBindPreFlight returns Skip when there is nothing to write, which saves the scheduler an API call.
-func (pl *plugin) PreBindPreFlight(_ context.Context, state fwk.CycleState, _ *v1.Pod, nodeName string) (*fwk.PreBindPreFlightResult, *fwk.Status) {
+// PreBindPreFlight returns Skip if there is nothing to write, or Bind can write it. Any other answer costs a
+// call to the API server, in which the scheduler nominates the node.
+func (pl *plugin) PreBindPreFlight(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) (*fwk.PreBindPreFlightResult, *fwk.Status) {
 	needed, status := pl.neededOn(state, nodeName)
-	if status == nil && len(needed) == 0 {
+	if status == nil && (len(needed) == 0 || pl.bindComesNext(ctx, state, pod, nodeName)) {
 		status = fwk.NewStatus(fwk.Skip)
 	}
 	return nil, status
@@ -28,11 +28,11 @@ func (pl *plugin) PreBind(ctx context.Context, state fwk.CycleState, pod *v1.Pod
 		return status
 	}
 	switch _, err := pl.writer.Add(ctx, pod, podwriter.Exactly(needed), "for node "+nodeName); {
-	case errors.Is(err, podwriter.ErrFault):
-		return fwk.AsStatus(err) // the scheduler backs off, and then finds the same pool open
-	case err != nil:
+	case podwriter.IsRefusal(ctx, err):
 		// The writer remembers a refusal, so the next cycle looks only at nodes that need no write.
 		return fwk.NewStatus(fwk.Unschedulable, err.Error())
+	case err != nil:
+		return fwk.AsStatus(err) // the scheduler backs off, and then finds the same pool open
 	}
 	// An outage can make the write take seconds, in which the node may have changed again.
 	_, status = pl.neededOn(state, nodeName)

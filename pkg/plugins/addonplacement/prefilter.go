@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
@@ -22,11 +23,12 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 		resizing:  pl.features.EnableInPlacePodVerticalScalingSchedulerPreemption && resource.IsPodResizeDeferred(pod),
 	}
 	state.Write(cycleKey, c)
-	pl.lastState, pl.lastCycle = state, c
+	pl.lastState, _ = state.(*framework.CycleState)
+	pl.lastCycle = c
+	pl.index.Sync(nodes)
 	if c.resizing {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	pl.index.Sync(nodes)
 	pl.rejections = pl.rejections.resized(len(nodes))
 	if c.Rule = pl.ruleFor(pod); c.Rule == nil {
 		return nil, nil

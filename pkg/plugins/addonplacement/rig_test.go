@@ -56,7 +56,8 @@ func newRigFrom(tb testing.TB, configuration string, registry frameworkruntime.R
 	r := &rig{TB: tb}
 	cfg, err := config.Parse([]byte(configuration + "- schedulerName: default-scheduler\n"))
 	r.must(err)
-	r.Scheduler, err = simulate.NewScheduler(tb.Context(), cfg, registry, fixture.Namespace(ns), fixture.Namespace("marked", fixture.AddonLabel, "true"))
+	claim, volume := fixture.BoundVolume(ns, "data", v1.LabelTopologyZone, "a")
+	r.Scheduler, err = simulate.NewScheduler(tb.Context(), cfg, registry, claim, volume, fixture.Namespace(ns), fixture.Namespace("marked", fixture.AddonLabel, "true"))
 	r.must(err)
 	r.ours, r.stock = r.plugin(fixture.SchedulerName, "AddonPlacement"), r.plugin(v1.DefaultSchedulerName, "TaintToleration")
 	return r

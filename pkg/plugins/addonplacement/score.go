@@ -5,8 +5,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-
-	"github.com/addon-scheduler/addon-scheduler/internal/fit"
 )
 
 // An add-on's raw score packs two numbers, because the count of soft taints can be scaled only when
@@ -23,7 +21,7 @@ func (pl *plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, node
 	if status != nil {
 		return 0, status
 	}
-	e := pl.index.Lookup(fit.NodeOf(nodeInfo))
+	e := pl.index.Lookup(nodeInfo)
 	soft := e.SoftTaints(&c.Candidate)
 	if c.Rule == nil {
 		return soft, nil

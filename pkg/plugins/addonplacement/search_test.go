@@ -38,7 +38,7 @@ func (opaque) Filter(context.Context, fwk.CycleState, *v1.Pod, fwk.NodeInfo) *fw
 
 func drawConstrained(t *rapid.T, pod fixture.PodBuilder) fixture.PodBuilder {
 	pod.Label("app", rapid.SampledFrom([]string{"a", "b"}).Draw(t, "app")).CPU(rapid.SampledFrom([]string{"0", "1", "2", "3"}).Draw(t, "cpu"))
-	switch rapid.IntRange(0, 7).Draw(t, "constraint") {
+	switch rapid.IntRange(0, 8).Draw(t, "constraint") {
 	case 1:
 		pod.RequireApart()
 	case 2:
@@ -53,6 +53,8 @@ func drawConstrained(t *rapid.T, pod fixture.PodBuilder) fixture.PodBuilder {
 		pod.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{
 			NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{{Key: "metadata.name", Operator: "In", Values: []string{"node-1"}}}}},
 		}}}
+	case 7:
+		pod.Claim("data")
 	}
 	return pod
 }
@@ -101,6 +103,22 @@ func TestStrictOrderMatchesReference(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+// The search takes short cuts past these plugins, but only in a profile that runs them.
+func TestPluginThatIsOffClosesNoPool(t *testing.T) {
+	for plugin, pod := range map[string]fixture.PodBuilder{
+		"NodeAffinity": fixture.Addon(ns, "app").Select(v1.LabelTopologyZone, "a"), "NodePorts": fixture.Addon(ns, "app").HostPort(80),
+		"VolumeBinding": fixture.Addon(ns, "app").Claim("data"), "NodeResourcesFit": fixture.Addon(ns, "app").CPU("8"),
+	} {
+		for want, off := range map[string]string{"user": "", "sys": ", {name: " + plugin + "}"} {
+			r := newRigFrom(t, strings.Replace(fixture.Config("{}"), "{name: TaintToleration}", "{name: TaintToleration}"+off, 1), config.Registry())
+			r.load(nodes{fixture.System("sys").Zone("b"), fixture.Regular("user").Zone("a").CPU("8")}, fixture.Pod(ns, "web").HostPort(80).On("sys"))
+			if node, reason := r.decide(pod); node != want {
+				t.Errorf("with %s off: %t, chose %q %s, want %s", plugin, off != "", node, reason, want)
+			}
+		}
 	}
 }
 
@@ -206,6 +224,21 @@ func TestOrderHoldsInALargeCluster(t *testing.T) {
 		const want = "0/801 nodes are available: 400 Insufficient cpu, 401 node(s) had untolerated taint(s)."
 		if _, reason := r.decide(fixture.Pod(ns, "app").CPU("3")); reason != want {
 			t.Fatalf("got %q, want %q", reason, want)
+		}
+	}
+}
+
+func TestOneFittingNodeOfALargePoolIsFound(t *testing.T) {
+	r := newRig(t, "{}")
+	for _, fitting := range []int{0, 31, 32, 150, 299} {
+		cluster := repeat(300, "user-", fixture.Regular)
+		var rivals []fixture.PodBuilder
+		for _, node := range slices.Delete(slices.Clone(cluster), fitting, fitting+1) {
+			rivals = append(rivals, fixture.Pod(ns, "on-"+node.Name).Label("app", "app").On(node.Name))
+		}
+		r.load(append(cluster, fixture.Spot("spot").CPU("64")), rivals...)
+		if node, reason := r.decide(fixture.Addon(ns, "app").RequireApart()); node != cluster[fitting].Name {
+			t.Errorf("chose %q %s, want %s", node, reason, cluster[fitting].Name)
 		}
 	}
 }

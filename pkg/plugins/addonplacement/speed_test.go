@@ -11,10 +11,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	featuregatetesting "k8s.io/component-base/featuregate/testing"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/addon-scheduler/addon-scheduler/test/fixture"
 )
@@ -152,85 +150,10 @@ func TestCycleAllocatesNoMoreInALargerCluster(t *testing.T) {
 				r.ours.ScoreExtensions().NormalizeScore(ctx, state, pod, scores)
 			})
 		}
-		smallCount, smallBytes := measure(200)
-		// The margin is for a sync.Map, whose shape depends on a random seed.
-		if count, bytes := measure(2000); count > smallCount+2 || bytes > smallBytes+512 {
-			t.Errorf("%s: %d allocations of %d bytes among 2,000 nodes, but %d of %d among 200", name, count, bytes, smallCount, smallBytes)
-		}
-	}
-}
-
-// benchmarkHotLoop times one call, cycling through 5,000 distinct nodes.
-func benchmarkHotLoop(b *testing.B, loop func(b *testing.B, tc hotCase, plugin taintPlugin, state fwk.CycleState, pod *v1.Pod, infos []fwk.NodeInfo)) {
-	r := newRig(b, "{}")
-	for _, tc := range hotCases() {
-		b.Run(tc.name, func(b *testing.B) {
-			infos := r.load(repeat(5000, "node-", tc.node))
-			twin := tc.pod.Pod
-			if twin.Labels[fixture.AddonLabel] == "true" {
-				twin = withPoolTolerations(tc.pod)
-			}
-			b.Run("impl=stock", func(b *testing.B) { loop(b, tc, r.stock, r.begin(v1.DefaultSchedulerName, twin), twin, infos) })
-			b.Run("impl=addon", func(b *testing.B) { loop(b, tc, r.ours, r.begin(fixture.SchedulerName, tc.pod.Pod), tc.pod.Pod, infos) })
-		})
-	}
-}
-
-func BenchmarkFilter(b *testing.B) {
-	benchmarkHotLoop(b, func(b *testing.B, tc hotCase, plugin taintPlugin, state fwk.CycleState, pod *v1.Pod, infos []fwk.NodeInfo) {
-		b.ReportAllocs()
-		ctx := klog.NewContext(b.Context(), klog.Background())
-		for i := 0; b.Loop(); i++ {
-			if i == len(infos) {
-				i = 0
-			}
-			if status := plugin.Filter(ctx, state, pod, infos[i]); status.IsSuccess() != tc.accepted {
-				b.Fatalf("Filter() = %v", status)
-			}
-		}
-	})
-}
-
-func BenchmarkScore(b *testing.B) {
-	benchmarkHotLoop(b, func(b *testing.B, _ hotCase, plugin taintPlugin, state fwk.CycleState, pod *v1.Pod, infos []fwk.NodeInfo) {
-		b.ReportAllocs()
-		ctx := klog.NewContext(b.Context(), klog.Background())
-		for i := 0; b.Loop(); i++ {
-			if i == len(infos) {
-				i = 0
-			}
-			if _, status := plugin.Score(ctx, state, pod, infos[i]); !status.IsSuccess() {
-				b.Fatal(status)
-			}
-		}
-	})
-}
-
-// BenchmarkNodeUpdate times the PreFilter that follows a change to one node. Against change=none,
-// it shows what the change itself costs.
-func BenchmarkNodeUpdate(b *testing.B) {
-	r := newRig(b, "{}")
-	for _, size := range []int{500, 5000} {
-		infos := r.load(repeat(size, "node-", fixture.Regular))
-		original := infos[0].Node()
-		copied := func() fixture.NodeBuilder { return fixture.NodeBuilder{Node: original.DeepCopy()} }
-		for _, change := range []struct {
-			name string
-			node *v1.Node
-		}{
-			{"none", original}, {"heartbeat", copied().Node},
-			{"label", copied().Label(fixture.ModeLabel, "system").Node}, {"taint", copied().Taint(fixture.SpotTaint).Node},
-		} {
-			b.Run(fmt.Sprintf("nodes=%d/change=%s", size, change.name), func(b *testing.B) {
-				versions, pod := [2]fwk.NodeInfo{framework.NewNodeInfo(), framework.NewNodeInfo()}, fixture.Pod(ns, "app").Pod
-				versions[0].SetNode(original)
-				versions[1].SetNode(change.node)
-				snapshot := slices.Clone(infos)
-				for i := 0; b.Loop(); i++ {
-					snapshot[0] = versions[i%2]
-					r.ours.PreFilter(b.Context(), framework.NewCycleState(), pod, snapshot)
-				}
-			})
+		smallCount, smallBytes := measure(1000)
+		// The margin is for the workers that scan a large pool, of which there are 16 at most.
+		if count, bytes := measure(4000); count > smallCount+32 || bytes > smallBytes+4096 {
+			t.Errorf("%s: %d allocations of %d bytes among 4,000 nodes, but %d of %d among 1,000", name, count, bytes, smallCount, smallBytes)
 		}
 	}
 }

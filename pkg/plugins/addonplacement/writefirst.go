@@ -18,7 +18,7 @@ import (
 // that was refused once would otherwise preempt again at each retry, for room that it may not take.
 // Any priority will do for that, since a victim's can be negative.
 func (pl *plugin) mustWriteFirst(pod *v1.Pod) bool {
-	return pending.Preempts(pod) && pl.writer.Refusal(pod).Reason != "" || slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, placement.HonoursTaints)
+	return pending.AllowsPreemption(pod) && pl.writer.Refusal(pod).Reason != "" || slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, placement.HonoursTaints)
 }
 
 // holdWaiversBack confines the pod to its written tolerations, and leaves the rest to writeFirst.

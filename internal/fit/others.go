@@ -11,10 +11,12 @@ import (
 // otherPlugins is what a trial needs to know about the plugins beside ours.
 type otherPlugins struct {
 	preFilters []preFilter
-	// preFiltersKnown is false if preFilters is incomplete. The framework hands out only the
-	// plugins that implement EnqueueExtensions, as all of upstream's do.
+	// preFiltersKnown is false if the framework does not hand out all of preFilters.
 	preFiltersKnown bool
-	checksRoom      bool
+
+	filters map[string]fwk.FilterPlugin
+
+	checksRoom, checksPorts, checksSelector, checksVolumes bool
 }
 
 type preFilter struct {
@@ -32,14 +34,16 @@ var borrowable = map[string]fwk.StateKey{
 }
 
 func readOtherPlugins(f framework.Framework) *otherPlugins {
-	instances := map[string]fwk.PreFilterPlugin{}
-	for _, extension := range f.EnqueueExtensions() {
-		if instance, ok := extension.(fwk.PreFilterPlugin); ok {
-			instances[instance.Name()] = instance
-		}
+	instances, plugins := profiles.Instances[fwk.PreFilterPlugin](f), f.ListPlugins()
+	filters := func(name string) bool { return profiles.Runs(plugins, plugins.Filter, name) }
+	p := &otherPlugins{
+		preFiltersKnown: true,
+		filters:         profiles.Instances[fwk.FilterPlugin](f),
+		checksRoom:      filters(names.NodeResourcesFit),
+		checksPorts:     filters(names.NodePorts),
+		checksSelector:  filters(names.NodeAffinity),
+		checksVolumes:   filters(names.VolumeBinding),
 	}
-	plugins := f.ListPlugins()
-	p := &otherPlugins{preFiltersKnown: true, checksRoom: profiles.Runs(plugins, plugins.Filter, names.NodeResourcesFit)}
 	runsBeforeUs := true
 	for _, enabled := range plugins.PreFilter.Enabled {
 		if enabled.Name == profiles.PluginName {

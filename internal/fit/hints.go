@@ -1,0 +1,18 @@
+package fit
+
+import (
+	"unsafe"
+
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+const hintBits = 15
+
+// slotHints guesses a NodeInfo's slot from its address, in a fraction of the time of a map. A guess is
+// always checked, so a collision or a stale entry only costs the lookup in the map.
+type slotHints [1 << hintBits]uint16
+
+func (h *slotHints) of(info *framework.NodeInfo) *uint16 {
+	const goldenRatio = 0x9E3779B97F4A7C15 // spreads addresses that are evenly spaced
+	return &h[uint64(uintptr(unsafe.Pointer(info)))*goldenRatio>>(64-hintBits)]
+}

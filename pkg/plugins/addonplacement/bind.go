@@ -1,0 +1,49 @@
+package addonplacement
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/profiles"
+)
+
+// Bind makes the write that PreBindPreFlight left to it, and then leaves the binding to the next plugin.
+func (pl *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
+	if state.GetSkipPreBindPlugins().Has(Name) {
+		if status := pl.PreBind(ctx, state, pod, nodeName); status != nil {
+			return status
+		}
+	}
+	return fwk.NewStatus(fwk.Skip)
+}
+
+// bindComesNext reports whether nothing would act on the pod between PreBind and our Bind.
+func (pl *plugin) bindComesNext(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) bool {
+	others, bindsFirst := pl.otherPreBinds()
+	return bindsFirst && !slices.ContainsFunc(others, func(other fwk.PreBindPlugin) bool {
+		_, status := other.PreBindPreFlight(ctx, state, pod, nodeName)
+		return !status.IsSkip()
+	})
+}
+
+// readOtherPreBinds returns false if something binds before us, or a PreBind plugin cannot be asked.
+func (pl *plugin) readOtherPreBinds() ([]fwk.PreBindPlugin, bool) {
+	plugins := pl.framework.ListPlugins()
+	if len(plugins.Bind.Enabled) == 0 || plugins.Bind.Enabled[0].Name != Name || slices.ContainsFunc(pl.framework.Extenders(), fwk.Extender.IsBinder) {
+		return nil, false
+	}
+	instances := profiles.Instances[fwk.PreBindPlugin](pl.framework)
+	var others []fwk.PreBindPlugin
+	for _, enabled := range plugins.PreBind.Enabled {
+		if instances[enabled.Name] == nil {
+			return nil, false
+		}
+		if enabled.Name != Name {
+			others = append(others, instances[enabled.Name])
+		}
+	}
+	return others, true
+}

@@ -1,0 +1,50 @@
+package perf
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
+	"github.com/addon-scheduler/addon-scheduler/test/fixture"
+	"github.com/addon-scheduler/addon-scheduler/test/harness"
+)
+
+// BenchmarkBurst creates 1,000 pods at once among 5,000 empty nodes, while the API server and etcd compete for the
+// cores. A decision's time is the scheduler's own measure of it. It does not cover the choices at the gate.
+func BenchmarkBurst(b *testing.B) {
+	const pods, decisions = 1000, "scheduler_scheduling_algorithm_duration_seconds"
+	e := harness.Dedicated(b, controlplane.Options{})
+	e.Add(asObjects(clusterNodes(5000))...)
+	named := func(ns, name string) fixture.PodBuilder { return fixture.Addon(ns, name) }
+	for _, tc := range []struct {
+		name  string
+		start func(*harness.Env) *controlplane.Process
+		pod   func(ns, name string) fixture.PodBuilder
+	}{
+		{"impl=stock", startStock, func(ns, name string) fixture.PodBuilder { return byHand(named(ns, name)) }},
+		{"impl=addon", startOurs, named},
+		{"impl=addon-gated", startOurs, func(ns, name string) fixture.PodBuilder { return fixture.Pod(ns, name).Marked().Gate(fixture.Gate) }},
+	} {
+		b.Run(tc.name, func(b *testing.B) {
+			e := &harness.Env{TB: b, Cluster: e.Cluster}
+			process := tc.start(e)
+			var elapsed time.Duration
+			for b.Loop() {
+				ns := e.Namespace()
+				_, bound := watchPods(e, ns)
+				start := time.Now()
+				e.Add(copies(pods, func(name string) fixture.PodBuilder { return tc.pod(ns, name) })...)
+				elapsed += last(e, bound, pods).Sub(start)
+				reportShareOnSystem(b, e, ns)
+				e.Must(e.Client.CoreV1().Pods(ns).DeleteCollection(b.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(pods*b.N)/elapsed.Seconds(), "pods/s")
+			if count := e.Metric(process, decisions+"_count"); count > 0 {
+				b.ReportMetric(1000*e.Metric(process, decisions+"_sum")/count, "decision-ms")
+			}
+		})
+	}
+}
