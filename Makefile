@@ -13,8 +13,13 @@ HELM3 ?= helm3
 CNI ?= /usr/lib/cni
 
 # Every target builds with the same settings, so Kubernetes is compiled once and then cached.
+# The programs are stripped, so debugging information would be compiled for nothing.
+BUILD_FLAGS := -trimpath -gcflags=all=-dwarf=false
 export CGO_ENABLED := 0
-export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+export GOFLAGS := $(filter-out $(BUILD_FLAGS),$(shell go env GOFLAGS)) $(BUILD_FLAGS)
+# The compiler and the tests' control planes trade memory for time. What reports a figure keeps Go's default.
+export GOGC := 400
+bench soak: GOGC := 100
 
 KUBE_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" { print $$2 }' go.mod)
 KUBE_LDFLAGS := -s -w -X k8s.io/component-base/version.gitVersion=$(KUBE_VERSION)
@@ -22,6 +27,8 @@ LDFLAGS := $(KUBE_LDFLAGS) -X github.com/addon-scheduler/addon-scheduler/interna
 GOBIN := $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
 RELEASED := 56fd104
 BUILD := hack/build.sh
+# make lint vets everything. go test would analyse all of Kubernetes once more, which takes minutes.
+GO_TEST := go test -vet=off
 PRODUCT := bin/addon-scheduler bin/kubectl-addons
 TEST_PROGRAMS := $(PRODUCT) bin/kube bin/helm
 RACE_PACKAGES := ./pkg/... $(addprefix ./internal/,needs placement podnotes podwriter controller/... webhook taints)
@@ -74,21 +81,22 @@ release-host:
 test: test-unit test-race test-integration
 
 test-unit:
-	go test ./cmd/... ./hack/... ./internal/... ./pkg/... ./test/compat
+	$(GO_TEST) ./cmd/... ./hack/... ./internal/... ./pkg/... ./test/compat
 
+# The race detector needs a build of its own, which is quicker if Kubernetes is not inlined.
 test-race:
 	@if command -v "$$(go env CC)" >/dev/null || [ "$$(go env GOOS)" = darwin ]; then \
-		set -x; CGO_ENABLED=1 go test -race -vet=off $(RACE_PACKAGES); \
+		set -x; CGO_ENABLED=1 $(GO_TEST) -race -gcflags='k8s.io/...=-l -dwarf=false' $(RACE_PACKAGES); \
 	else echo "Skipping the race detector, which needs a C compiler."; fi
 
 test-integration: $(TEST_PROGRAMS)
-	go test -count=1 -timeout 20m ./test/integration
+	$(GO_TEST) -count=1 -timeout 20m ./test/integration
 
 KUBE_134 ?= $(CURDIR)/bin/kubernetes-1.34
 INSTALL_134 = [ -x '$(KUBE_134)/bin/kube-apiserver' ] || micromamba create -qy -p '$(KUBE_134)' -c conda-forge kubernetes-server=1.34.3
 test-compat: $(TEST_PROGRAMS)
 	$(INSTALL_134)
-	KUBE_134_BIN='$(KUBE_134)/bin' go test -count=1 -timeout 20m ./test/integration -run 'TestOlderKubernetes|TestGate'
+	KUBE_134_BIN='$(KUBE_134)/bin' $(GO_TEST) -count=1 -timeout 20m ./test/integration -run 'TestOlderKubernetes|TestGate'
 
 # The programs are not prerequisites, so that the preflight comes first, under make -j too.
 test-e2e:
@@ -97,15 +105,15 @@ test-e2e:
 	$(MAKE) bin/kube bin/helm bin/idle bin/released
 	$(MAKE) -C bin/released image ARCHS=$$(go env GOHOSTARCH) IMAGE=localhost/released:0.1.0 VERSION=$(RELEASED)
 	$(MAKE) release-host
-	PATH="$$PATH:$(KUBE_134)/bin" go test -count=1 -timeout 30m -v ./test/e2e -e2e -kube134 '$(KUBE_134)/bin' -cni '$(CNI)'
+	PATH="$$PATH:$(KUBE_134)/bin" $(GO_TEST) -count=1 -timeout 30m -v ./test/e2e -e2e -kube134 '$(KUBE_134)/bin' -cni '$(CNI)'
 
 test-release: release-host
-	go test -count=1 ./test/release -dist '$(CURDIR)/dist' -helm3 '$(HELM3)'
+	$(GO_TEST) -count=1 ./test/release -dist '$(CURDIR)/dist' -helm3 '$(HELM3)'
 
 SOAK ?= 10m
 SEED ?= 1
 soak: bin/addon-scheduler bin/kube
-	go test -count=1 -timeout 0 -v ./test/soak -soak $(SOAK) -seed $(SEED)
+	$(GO_TEST) -count=1 -timeout 0 -v ./test/soak -soak $(SOAK) -seed $(SEED)
 
 FUZZ ?= 30s
 fuzz:
@@ -117,7 +125,7 @@ bench: $(TEST_PROGRAMS) bin/kube-scheduler
 
 lint:
 	go vet ./...
-	$(GOLANGCI_LINT) run ./...
+	GOGC=150 $(GOLANGCI_LINT) run ./...
 
 lint-release:
 	$(ACTIONLINT)
