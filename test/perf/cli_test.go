@@ -32,6 +32,7 @@ func timeCommand(b *testing.B, input, want string, args ...string) {
 			b.Fatalf("no %q in:\n%s", want, output)
 		}
 		b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
+		b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "cpu-sec")
 	}
 	info, err := os.Stat(input)
 	must(b, err)
