@@ -59,6 +59,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if patch := h.patchFor(r.Context(), placement.Routings[named], &pod); patch != nil {
 		review.Response.Patch, review.Response.PatchType = patch.Bytes(), new(reviewv1.PatchTypeJSONPatch)
 	}
+	if h.Ready() != nil {
+		// A Service steers only new connections. On this one, the API server would never reach a replica that is Ready.
+		w.Header().Set("Connection", "close")
+	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(review) // the API server goes on without an answer
 }
