@@ -18,7 +18,7 @@ for _ in $(seq "$rounds"); do
 	measure score ./pkg/plugins/addonplacement Score 100ms
 	measure node-update ./pkg/plugins/addonplacement NodeUpdate 100ms
 	measure decision ./test/perf 'Decision/././room=system/pod=(plain|spread)' 300ms
-	measure paired ./test/perf Paired 1s
+	measure paired ./test/perf Paired 2s
 done
 measure end-to-end ./test/perf 'Burst|Throughput' 3x
 measure end-to-end ./test/perf Routed 1x

@@ -23,7 +23,7 @@ func (b *Budget) Charge(text []byte) error {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); b.spent.Load() <= maxBytes; {
 		var document yaml.Node
 		if decoder.Decode(&document) != nil {
-			return nil
+			return nil //nolint:nilerr // the text has ended, or the next parser will report it
 		}
 		b.measure(&document, map[*yaml.Node]int64{})
 	}

@@ -47,7 +47,8 @@ func failed(pod fixture.PodBuilder, reason string, age time.Duration) fixture.Po
 	return pod
 }
 
-func warningOn(kind, namespace, name, reason, message string) *v1.Event {
+func warningOn(kind, name, reason, message string) *v1.Event {
+	const namespace = "apps"
 	return &v1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name + "." + reason}, Type: v1.EventTypeWarning, Reason: reason, Message: message,
 		InvolvedObject: v1.ObjectReference{Kind: kind, Namespace: namespace, Name: name}}
 }
@@ -123,8 +124,8 @@ func TestDoctor(t *testing.T) {
 		"an image being pulled":             {list{user, waiting(fixture.Pod("apps", "app").On("user"), v1.PodPending, "ContainerCreating")}, "", nil},
 
 		"a Deployment with no pods":  {list{user, refused}, "cannot-create", []string{"ReplicaFailure: exceeded quota: small"}},
-		"a StatefulSet with no pods": {list{user, addon().StatefulSet(1), warningOn("StatefulSet", "apps", "app", "FailedCreate", "violates PodSecurity")}, "cannot-create", []string{"violates PodSecurity"}},
-		"a refusal that is over":     {list{user, fixture.Pod("apps", "db").StatefulSet(1), fixture.Pod("apps", "db-0").OwnedBy("StatefulSet", "db").On("user"), warningOn("StatefulSet", "apps", "db", "FailedCreate", "no")}, "", nil},
+		"a StatefulSet with no pods": {list{user, addon().StatefulSet(1), warningOn("StatefulSet", "app", "FailedCreate", "violates PodSecurity")}, "cannot-create", []string{"violates PodSecurity"}},
+		"a refusal that is over":     {list{user, fixture.Pod("apps", "db").StatefulSet(1), fixture.Pod("apps", "db-0").OwnedBy("StatefulSet", "db").On("user"), warningOn("StatefulSet", "db", "FailedCreate", "no")}, "", nil},
 		"failed pods pile up":        {evictions(time.Minute), "failed-pods", []string{"It has 4 failed pods.", "--field-selector=status.phase=Failed -l app=app"}},
 		"failed pods of long ago":    {evictions(48 * time.Hour), "failed-pods?", nil},
 		"a rejected pod":             {list{user, failed(fixture.Pod("apps", "app").On("user"), "OutOfcpu", 48*time.Hour)}, "kubelet-rejected", []string{"on user: OutOfcpu"}},

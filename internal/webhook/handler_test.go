@@ -27,7 +27,8 @@ func TestOnlyAReadyReplicaKeepsItsConnection(t *testing.T) {
 
 				admitBoundPod(t, server)
 				admitBoundPod(t, server)
-				if kept, want := <-callers == <-callers, unready == nil; kept != want {
+				first, second := <-callers, <-callers
+				if kept, want := first == second, unready == nil; kept != want {
 					t.Errorf("the connection was kept: %t, want %t", kept, want)
 				}
 			})

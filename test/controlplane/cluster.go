@@ -104,13 +104,13 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 	c.Config = &rest.Config{Host: "https://" + address + ":" + port, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{}}
 	c.Config.CAFile = caFile
-	c.apiServerArgs = append(network,
-		"--etcd-servers="+etcdURL, "--bind-address="+address, "--secure-port="+port,
-		"--cert-dir="+c.Dir, "--token-auth-file="+tokens, "--authorization-mode=RBAC",
-		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=https://kubernetes.default.svc",
+	c.apiServerArgs = append([]string{
+		"--etcd-servers=" + etcdURL, "--bind-address=" + address, "--secure-port=" + port,
+		"--cert-dir=" + c.Dir, "--token-auth-file=" + tokens, "--authorization-mode=RBAC",
+		"--service-account-key-file=" + keyFile, "--service-account-signing-key-file=" + keyFile, "--service-account-issuer=https://kubernetes.default.svc",
 		"--service-cluster-ip-range=10.96.0.0/24", "--endpoint-reconciler-type=none",
 		"--enable-admission-plugins=PodTolerationRestriction", // as on AKS
-	)
+	}, network...)
 	if c.LimitsCritical {
 		file := filepath.Join(c.Dir, "admission.yaml")
 		if err := os.WriteFile(file, []byte(limitCritical), 0o600); err != nil {

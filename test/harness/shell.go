@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// ShellDir, if set, is where Shell runs, and holds the plugin to use in place of the checkout's.
+// ShellDir is where Shell runs, if it is set. It holds the plugin to use in place of the checkout's.
 var ShellDir string
 
 // Shell runs a command line as an operator would paste it, with the real kubectl, Helm and our plugin.

@@ -14,17 +14,16 @@ import (
 // BenchmarkBurst creates 1,000 pods at once among 5,000 empty nodes, while the API server and etcd compete for the
 // cores. A decision's time is the scheduler's own measure of it. It does not cover the choices at the gate.
 func BenchmarkBurst(b *testing.B) {
-	const pods, decisions = 1000, "scheduler_scheduling_algorithm_duration_seconds"
+	const decisions = "scheduler_scheduling_algorithm_duration_seconds"
 	e := harness.Dedicated(b, controlplane.Options{})
 	e.Add(asObjects(clusterNodes(5000))...)
-	named := func(ns, name string) fixture.PodBuilder { return fixture.Addon(ns, name) }
 	for _, tc := range []struct {
 		name  string
 		start func(*harness.Env) *controlplane.Process
 		pod   func(ns, name string) fixture.PodBuilder
 	}{
-		{"impl=stock", startStock, func(ns, name string) fixture.PodBuilder { return byHand(named(ns, name)) }},
-		{"impl=addon", startOurs, named},
+		{"impl=stock", startStock, func(ns, name string) fixture.PodBuilder { return byHand(fixture.Addon(ns, name)) }},
+		{"impl=addon", startOurs, fixture.Addon},
 		{"impl=addon-gated", startOurs, func(ns, name string) fixture.PodBuilder { return fixture.Pod(ns, name).Marked().Gate(fixture.Gate) }},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
@@ -35,13 +34,13 @@ func BenchmarkBurst(b *testing.B) {
 				ns := e.Namespace()
 				_, bound := watchPods(e, ns)
 				start := time.Now()
-				e.Add(copies(pods, func(name string) fixture.PodBuilder { return tc.pod(ns, name) })...)
-				elapsed += last(e, bound, pods).Sub(start)
+				e.Add(burstOf(func(name string) fixture.PodBuilder { return tc.pod(ns, name) })...)
+				elapsed += last(e, bound, burstSize).Sub(start)
 				reportShareOnSystem(b, e, ns)
 				e.Must(e.Client.CoreV1().Pods(ns).DeleteCollection(b.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(pods*b.N)/elapsed.Seconds(), "pods/s")
+			b.ReportMetric(float64(burstSize*b.N)/elapsed.Seconds(), "pods/s")
 			if count := e.Metric(process, decisions+"_count"); count > 0 {
 				b.ReportMetric(1000*e.Metric(process, decisions+"_sum")/count, "decision-ms")
 			}

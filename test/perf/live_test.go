@@ -30,8 +30,10 @@ func asObjects[T runtime.Object](typed []T) []runtime.Object {
 	return objects
 }
 
-func copies(count int, pod func(name string) fixture.PodBuilder) []runtime.Object {
-	pods := make([]runtime.Object, count)
+const burstSize = 1000
+
+func burstOf(pod func(name string) fixture.PodBuilder) []runtime.Object {
+	pods := make([]runtime.Object, burstSize)
 	for i := range pods {
 		pods[i] = pod(fmt.Sprint("pod-", i))
 	}
@@ -110,7 +112,6 @@ func reportWaits(b *testing.B, waits []time.Duration) {
 // BenchmarkRescueThousand marks the namespace of 1,000 Unschedulable pods, and compares the time until
 // all are bound with the least that the client's rate limit allows for 1,000 writes.
 func BenchmarkRescueThousand(b *testing.B) {
-	const pods = 1000
 	for _, rate := range []struct{ qps, burst int }{{50, 100}, {config.DefaultQPS, config.DefaultBurst}} {
 		b.Run(fmt.Sprint("qps=", rate.qps), func(b *testing.B) {
 			e := harness.Dedicated(b, controlplane.Options{})
@@ -122,20 +123,20 @@ func BenchmarkRescueThousand(b *testing.B) {
 				b.StopTimer()
 				ns := e.Namespace()
 				rejected, bound := watchPods(e, ns)
-				e.Add(copies(pods, func(name string) fixture.PodBuilder { return fixture.Pod(ns, name) })...)
-				last(e, rejected, pods)
+				e.Add(burstOf(func(name string) fixture.PodBuilder { return fixture.Pod(ns, name) })...)
+				last(e, rejected, burstSize)
 				const cpu = "process_cpu_seconds_total"
 				ours, servers := e.Metric(process, cpu), e.Metric(e.APIServer(), cpu)
 				b.StartTimer()
 				e.PatchNamespace(ns, harness.Mark)
-				last(e, bound, pods)
+				last(e, bound, burstSize)
 				b.StopTimer()
 				b.ReportMetric(e.Metric(process, cpu)-ours, "our-cpu-sec")
 				b.ReportMetric(e.Metric(e.APIServer(), cpu)-servers, "api-server-cpu-sec")
 				e.Must(e.Client.CoreV1().Pods(ns).DeleteCollection(b.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 				b.StartTimer()
 			}
-			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/(float64(pods-rate.burst)/float64(rate.qps)), "x-rate-limit")
+			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/(float64(burstSize-rate.burst)/float64(rate.qps)), "x-rate-limit")
 		})
 	}
 }
@@ -143,7 +144,6 @@ func BenchmarkRescueThousand(b *testing.B) {
 // BenchmarkThroughput starts a scheduler on a backlog of 1,000 pods and 500 nodes. It counts from
 // when the scheduler is ready, so the client's burst is in the figure.
 func BenchmarkThroughput(b *testing.B) {
-	const pods = 1000
 	for _, tc := range []struct {
 		name  string
 		start func(*harness.Env) *controlplane.Process
@@ -159,14 +159,14 @@ func BenchmarkThroughput(b *testing.B) {
 				e := harness.Dedicated(b, controlplane.Options{})
 				ns := e.Namespace()
 				e.Add(asObjects(clusterNodes(500))...)
-				e.Add(copies(pods, func(name string) fixture.PodBuilder { return tc.edit(fixture.Addon(ns, name)) })...)
+				e.Add(burstOf(func(name string) fixture.PodBuilder { return tc.edit(fixture.Addon(ns, name)) })...)
 				_, bound := watchPods(e, ns)
 				tc.start(e)
 				start := time.Now()
-				elapsed += last(e, bound, pods).Sub(start)
+				elapsed += last(e, bound, burstSize).Sub(start)
 				e.Stop()
 			}
-			b.ReportMetric(float64(pods*b.N)/elapsed.Seconds(), "pods/s")
+			b.ReportMetric(float64(burstSize*b.N)/elapsed.Seconds(), "pods/s")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

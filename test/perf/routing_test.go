@@ -62,12 +62,11 @@ func BenchmarkRoutedOne(b *testing.B) {
 
 // BenchmarkRoutedThousand times 1,000 pods from the first call that creates one until all are bound.
 func BenchmarkRoutedThousand(b *testing.B) {
-	const pods = 1000
 	routingPeers(b, func(b *testing.B, e *harness.Env, ns string, pod func(string) fixture.PodBuilder) {
 		_, bound := watchPods(e, ns)
 		for round := 0; b.Loop(); round++ {
-			e.Add(copies(pods, func(name string) fixture.PodBuilder { return pod(fmt.Sprint(name, "-", round)) })...)
-			last(e, bound, pods)
+			e.Add(burstOf(func(name string) fixture.PodBuilder { return pod(fmt.Sprint(name, "-", round)) })...)
+			last(e, bound, burstSize)
 		}
 		reportShareOnSystem(b, e, ns)
 	})
