@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs every benchmark beside upstream's kube-scheduler, compares with benchstat, and redraws the chart
-# in docs/. It takes about half an hour on two cores, and wants the machine to itself.
+# in docs/. It takes about 35 minutes on two cores, and wants the machine to itself.
 set -eu
 rounds=${ROUNDS:-5}
 out=bin/bench
