@@ -33,7 +33,7 @@ PRODUCT := bin/addon-scheduler bin/kubectl-addons
 TEST_PROGRAMS := $(PRODUCT) bin/kube bin/helm
 RACE_PACKAGES := ./pkg/... $(addprefix ./internal/,needs placement podnotes podwriter controller/... webhook taints)
 
-.PHONY: build install demo image release release-host test test-unit test-race test-integration test-compat test-e2e test-release
+.PHONY: build install demo image release release-host test test-unit test-race test-integration test-long test-compat test-e2e test-release
 .PHONY: soak fuzz bench lint lint-release generate verify clean FORCE
 
 build: $(PRODUCT)
@@ -89,8 +89,13 @@ test-race:
 		set -x; CGO_ENABLED=1 $(GO_TEST) -race -gcflags='k8s.io/...=-l -dwarf=false' $(RACE_PACKAGES); \
 	else echo "Skipping the race detector, which needs a C compiler."; fi
 
+# The two targets share one pattern, so every integration test is in exactly one of them.
+LONG_GATE_TESTS := Gate(Account|Admission|Beside|Follows|FromInstall|Outlasts|Upgrade|Webhook)
+LONG_TESTS := ^Test($(LONG_GATE_TESTS)|DoctorFollows|Fixes|InstallByName|LeaderIsKilled|OlderKubernetes|Rehome|WhatInitPrints)
 test-integration: $(TEST_PROGRAMS)
-	$(GO_TEST) -count=1 -timeout 20m ./test/integration
+	$(GO_TEST) -count=1 -timeout 20m ./test/integration -skip '$(LONG_TESTS)'
+test-long: $(TEST_PROGRAMS)
+	$(GO_TEST) -count=1 -timeout 20m ./test/integration -run '$(LONG_TESTS)'
 
 KUBE_134 ?= $(CURDIR)/bin/kubernetes-1.34
 INSTALL_134 = [ -x '$(KUBE_134)/bin/kube-apiserver' ] || micromamba create -qy -p '$(KUBE_134)' -c conda-forge kubernetes-server=1.34.3
