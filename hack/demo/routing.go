@@ -35,6 +35,7 @@ func installRouting(ctx context.Context, cluster *controlplane.Cluster) error {
 	if err != nil {
 		return err
 	}
+	stored.Status.Phase = v1.PodRunning
 	stored.Status.Conditions = []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
 	_, err = cluster.Client.CoreV1().Pods(name).UpdateStatus(ctx, stored, metav1.UpdateOptions{})
 	return err

@@ -115,18 +115,22 @@ func (s *Inventory) RoutingStatus() Status {
 
 // readyReplicas counts as admission does. During an upgrade, the ready ones may not know gates.
 func (s *Inventory) readyReplicas(routing placement.Routing) (ready int) {
-	if s.deployment == nil {
-		return 0
+	// Admission looks at pods, whether a Deployment made them or not.
+	isReplica := func(pod *v1.Pod) bool { return pod.Labels[releasesGatesLabel] == "true" }
+	if s.deployment != nil {
+		isReplica = func(pod *v1.Pod) bool {
+			return workload.Of(pod) == workload.Ref{Namespace: s.deployment.Namespace, Kind: "Deployment", Name: installName}
+		}
 	}
 	seen := false
 	for _, pod := range objects.All[*v1.Pod](s.Set) {
-		if workload.Of(pod) == (workload.Ref{Namespace: s.deployment.Namespace, Kind: "Deployment", Name: installName}) {
+		if isReplica(pod) {
 			if seen = true; podutil.IsPodReady(pod) && pod.DeletionTimestamp == nil && (routing != placement.ByGate || pod.Labels[releasesGatesLabel] == "true") {
 				ready++
 			}
 		}
 	}
-	if !seen {
+	if !seen && s.deployment != nil {
 		return int(s.deployment.Status.ReadyReplicas)
 	}
 	return ready

@@ -149,3 +149,17 @@ func TestPluginBeforeTheInstall(t *testing.T) {
 	e.Eventually(printing(e, `(?s)of deployment/app.*Incomplete: this account may not list namespaces, so their marks are unknown.*may not list pods in all namespaces`,
 		"explain", "deploy/app", "-n", ns, "--as=developer"))
 }
+
+// The demo's cluster is like this one.
+func TestDoctorCountsAReplicaThatHasNoDeployment(t *testing.T) {
+	t.Parallel()
+	e := harness.Dedicated(t, controlplane.Options{})
+	_, err := e.Shell("kubectl create -f " + harness.Root() + "/manifests/routing.yaml")
+	e.Must(err)
+	e.Must(printing(e, `Routing: +paused`, "doctor")())
+
+	e.Add(fixture.Namespace(release), fixture.Pod(release, "replica").On("node").Label("addon-scheduler.io/releases-gates", "true"))
+	_, err = e.Shell(`kubectl patch pod replica -n ` + release + ` --subresource=status -p '{"status":{"conditions":[{"type":"Ready","status":"True"}]}}'`)
+	e.Must(err)
+	e.Must(printing(e, `Routing: +active: 1 replica ready`, "doctor")())
+}
