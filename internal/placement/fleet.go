@@ -140,10 +140,11 @@ func (p *Policy) say(pool *Pool, fleet Fleet) (terms []term, members Fleet) {
 	knownByTaint := members.where(func(node *v1.Node) bool { return !anyAdmits(terms, node) })
 	terms = append(terms, slices.DeleteFunc(knownByTaint.groups(), fleet.forbid)...)
 	// A NodePool may make spot nodes too, which belong to the pool with the stronger claim.
+	admitted := fleet.where(func(node *v1.Node) bool { return anyAdmits(terms, node) })
 	for _, stronger := range p.Pools[pool.Index+1:] {
 		for _, claim := range stronger.terms() {
 			for i, t := range terms {
-				if opposite := claim.negated(); len(opposite) == 1 && slices.ContainsFunc(fleet, slices.Concat(t, claim).admits) && !fleet.forbid(opposite[0]) {
+				if opposite := claim.negated(); len(opposite) == 1 && slices.ContainsFunc(admitted, slices.Concat(t, claim).admits) && !fleet.forbid(opposite[0]) {
 					terms[i] = slices.Concat(t, opposite[0])
 				}
 			}

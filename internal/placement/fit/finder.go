@@ -47,12 +47,12 @@ func (f *Finder) Choose(ctx context.Context, live fwk.CycleState, pod *Candidate
 	return choice, err
 }
 
-// BasketsOf returns what holds all the pod's fellow replicas in the snapshot. replaced may be nil, or one not to count.
-func (f *Finder) BasketsOf(pod, replaced *v1.Pod, nodes []fwk.NodeInfo) placement.Baskets {
+// BasketsOf returns what holds all the pod's fellow replicas, as of the index's last Sync. replaced may be nil, or one not to count.
+func (f *Finder) BasketsOf(pod, replaced *v1.Pod) placement.Baskets {
 	if metav1.GetControllerOfNoCopy(pod) == nil {
 		return nil
 	}
-	baskets := placement.BasketsOf(pod, f.replicas.nodesOf(pod, replaced, nodes))
+	baskets := placement.BasketsOf(pod, f.replicas.nodesOf(pod, replaced, f.index))
 	if len(f.index.zones) == 1 { // or every search would look at every node for another
 		return baskets.WithoutZone()
 	}

@@ -15,8 +15,8 @@ import (
 // Index classifies the nodes of the scheduler's snapshot.
 //
 // It follows the snapshot itself rather than an informer, so it cannot disagree with what the other
-// plugins see. Node objects are immutable, so a pointer that has not changed proves that its
-// classification has not either.
+// plugins see. Every change gives a NodeInfo a generation that no other has had. Node objects are
+// immutable, so a pointer that has not changed proves that its classification has not either.
 type Index struct {
 	policy  *placement.Policy
 	slots   map[*v1.Node]int
@@ -26,10 +26,11 @@ type Index struct {
 	zones   map[string]int // how many nodes each has
 
 	// snapshot is the list of the last Sync, and the rest are parallel to it.
-	snapshot []fwk.NodeInfo
-	nodes    []*v1.Node
-	classOf  []*class
-	places   []int // among the members of the node's pool
+	snapshot    []fwk.NodeInfo
+	generations []int64
+	nodes       []*v1.Node
+	classOf     []*class
+	places      []int // among the members of the node's pool
 }
 
 // Entry is a node in the index.
@@ -71,7 +72,8 @@ func (x *Index) entryOf(node *v1.Node) Entry {
 	return Entry{newClass(x.policy, node), NotIndexed}
 }
 
-// Sync costs one pointer comparison for each node, and a constant for each node that has changed.
+// Sync costs one comparison for each node, and a constant for each node that has changed. Each
+// comparison misses the processor's cache, so the rest of the cycle reads the copies that it leaves.
 // When nodes come or go it starts over, as the snapshot's own list does.
 func (x *Index) Sync(snapshot []fwk.NodeInfo) {
 	if len(snapshot) != len(x.nodes) || x.pools == nil {
@@ -79,8 +81,13 @@ func (x *Index) Sync(snapshot []fwk.NodeInfo) {
 		return
 	}
 	x.snapshot = snapshot
-	for i, known := range x.nodes {
-		node := nodeOf(snapshot[i])
+	for i, seen := range x.generations {
+		generation := generationOf(snapshot[i])
+		if generation == seen {
+			continue
+		}
+		x.generations[i] = generation
+		node, known := snapshot[i].Node(), x.nodes[i]
 		if node == known {
 			continue
 		}
@@ -124,32 +131,34 @@ func (x *Index) RunsOnAll(platform placement.Platform) bool {
 	return true
 }
 
-// nodeOf names the usual concrete type so that the compiler inlines the call.
-func nodeOf(info fwk.NodeInfo) *v1.Node {
+// generationOf names the usual concrete type, which spares a call.
+func generationOf(info fwk.NodeInfo) int64 {
 	if concrete, ok := info.(*framework.NodeInfo); ok {
-		return concrete.Node()
+		return concrete.Generation
 	}
-	return info.Node()
+	return info.GetGeneration()
 }
 
 func (x *Index) rebuild(snapshot []fwk.NodeInfo) {
 	old := *x
 	*x = Index{
-		policy:   old.policy,
-		slots:    make(map[*v1.Node]int, len(snapshot)),
-		hints:    old.hints,
-		classes:  map[string]*class{},
-		zones:    map[string]int{},
-		pools:    make([]poolNodes, len(old.policy.Pools)),
-		snapshot: snapshot,
-		nodes:    make([]*v1.Node, len(snapshot)),
-		classOf:  make([]*class, len(snapshot)),
-		places:   make([]int, len(snapshot)),
+		policy:      old.policy,
+		slots:       make(map[*v1.Node]int, len(snapshot)),
+		hints:       old.hints,
+		classes:     map[string]*class{},
+		zones:       map[string]int{},
+		pools:       make([]poolNodes, len(old.policy.Pools)),
+		snapshot:    snapshot,
+		generations: make([]int64, len(snapshot)),
+		nodes:       make([]*v1.Node, len(snapshot)),
+		classOf:     make([]*class, len(snapshot)),
+		places:      make([]int, len(snapshot)),
 	}
 	for i := range x.pools {
 		x.pools[i].names = sets.New[string]()
 	}
 	for i, info := range snapshot {
+		x.generations[i] = info.GetGeneration()
 		x.put(info.Node(), Entry{old.entryOf(info.Node()).class, i})
 		if concrete, ok := info.(*framework.NodeInfo); ok {
 			*x.hints.of(concrete) = uint16(i)

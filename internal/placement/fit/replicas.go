@@ -14,7 +14,7 @@ import (
 type replicaIndex []nodeReplicas
 
 type nodeReplicas struct {
-	// generation is the NodeInfo's, which no other NodeInfo has had.
+	// generation is that of the NodeInfo that was read.
 	generation  int64
 	controllers []uint64
 }
@@ -31,20 +31,20 @@ func controllerOf(pod *v1.Pod) (hash uint64, has bool) {
 }
 
 // nodesOf returns the nodes that have a lasting pod of the pod's controller, other than replaced.
-func (x *replicaIndex) nodesOf(pod, replaced *v1.Pod, snapshot []fwk.NodeInfo) iter.Seq[*v1.Node] {
-	*x = slices.Grow(*x, max(0, len(snapshot)-len(*x)))[:len(snapshot)]
+func (x *replicaIndex) nodesOf(pod, replaced *v1.Pod, index *Index) iter.Seq[*v1.Node] {
+	*x = slices.Grow(*x, max(0, len(index.nodes)-len(*x)))[:len(index.nodes)]
 	controller, _ := controllerOf(pod)
 	return func(yield func(*v1.Node) bool) {
-		for i, info := range snapshot {
+		for i, node := range index.nodes {
 			known := &(*x)[i]
-			if known.generation != info.GetGeneration() {
-				known.read(info)
+			if known.generation != index.generations[i] {
+				known.read(index.snapshot[i])
 			}
 			first := slices.Index(known.controllers, controller)
-			if first < 0 || replaced != nil && info.Node().Name == replaced.Spec.NodeName && !slices.Contains(known.controllers[first+1:], controller) {
+			if first < 0 || replaced != nil && node.Name == replaced.Spec.NodeName && !slices.Contains(known.controllers[first+1:], controller) {
 				continue
 			}
-			if !yield(info.Node()) {
+			if !yield(node) {
 				return
 			}
 		}

@@ -41,7 +41,7 @@ func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 		original, replaced = cmp.Or(query.Pod, pod), query.Replaces
 	}
 	c.Needs, c.Unmarked = pl.needs.Of(pod, pl.index.PlatformOf(original, needs.NamespaceOf(pod, pl.namespaces))), pl.policy.OwnTolerations(original)
-	c.Requests, c.Baskets, c.nodes = placement.Requests(pod), pl.finder.BasketsOf(pod, replaced, nodes), nodes
+	c.Requests, c.Baskets, c.nodes = placement.Requests(pod), pl.finder.BasketsOf(pod, replaced), nodes
 	if query != nil {
 		c.Tolerance.Waived = c.Rule.Waivers(query.Open)
 	} else {
