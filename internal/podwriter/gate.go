@@ -43,8 +43,9 @@ func (w *Writer) TryRelease(ctx context.Context, pod *v1.Pod) error {
 
 // Nominate asks the scheduler of a pod that we hold to try a node first, and to keep its room free.
 func (w *Writer) Nominate(ctx context.Context, pod *v1.Pod, node string) error {
-	_, err := send(ctx, w.client, pod, append(sameUnboundPod(pod),
-		Test("/spec/schedulingGates/0/name", placement.Gate), Add("/status/nominatedNodeName", node)).Bytes(), "status")
+	_, err := send(ctx, w.client, pod, Patch{
+		samePod(pod), Test("/spec/schedulingGates/0/name", placement.Gate), Add("/status/nominatedNodeName", node),
+	}.Bytes(), "status")
 	return err
 }
 

@@ -37,18 +37,25 @@ func (c change) storedIn(pod *v1.Pod) bool {
 // patch applies only to the same pod, still unbound, with the fields as they were read. It cannot test
 // resourceVersion instead: a scheduler's status writes keep moving that on.
 func (c change) patch(pod *v1.Pod) []byte {
-	patch := sameUnboundPod(pod)
-	if len(c.tolerations) > 0 {
+	patch := Patch{samePod(pod)}
+	if !c.ungate {
 		// Concat returns nil for an empty list, which encodes as the null that matches an absent field.
-		patch = append(patch, Test("/spec/tolerations", slices.Concat(pod.Spec.Tolerations)),
-			Add("/spec/tolerations", slices.Concat(pod.Spec.Tolerations, c.tolerations)))
+		return append(patch, Test[*string]("/spec/nodeName", nil), Test("/spec/tolerations", slices.Concat(pod.Spec.Tolerations)),
+			Add("/spec/tolerations", slices.Concat(pod.Spec.Tolerations, c.tolerations))).Bytes()
 	}
-	if c.ungate {
-		gate := fmt.Sprint("/spec/schedulingGates/", placement.GateIndex(pod))
-		patch = append(patch, Test(gate+"/name", placement.Gate), Remove(gate))
+	// A gated pod is unbound, and new enough to have a generation, which costs the API server less to test than a list.
+	gate := fmt.Sprint("/spec/schedulingGates/", placement.GateIndex(pod))
+	patch = append(patch, Test(gate+"/name", placement.Gate), Remove(gate))
+	if len(c.tolerations) > 0 || c.affinity != nil {
+		patch = append(patch, Test("/metadata/generation", pod.Generation))
+	}
+	if len(c.tolerations) > 0 && len(pod.Spec.Tolerations) == 0 {
+		patch = append(patch, Add("/spec/tolerations", []v1.Toleration{}))
+	}
+	for _, toleration := range c.tolerations {
+		patch = append(patch, Add("/spec/tolerations/-", toleration))
 	}
 	if c.affinity != nil {
-		patch = append(patch, Test("/metadata/generation", pod.Generation))
 		if pod.Spec.Affinity == nil {
 			patch = append(patch, Add("/spec/affinity", v1.Affinity{}))
 		}
@@ -63,9 +70,7 @@ func (c change) patch(pod *v1.Pod) []byte {
 	return patch.Bytes()
 }
 
-func sameUnboundPod(pod *v1.Pod) Patch {
-	return Patch{Test("/metadata/uid", pod.UID), Test[*string]("/spec/nodeName", nil)}
-}
+func samePod(pod *v1.Pod) Operation { return Test("/metadata/uid", pod.UID) }
 
 func send(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, patch []byte, subresource ...string) (*v1.Pod, error) {
 	return client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, subresource...)
