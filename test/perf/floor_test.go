@@ -28,7 +28,7 @@ import (
 )
 
 // The floor makes only the three writes that routing cannot do without: a policy adds the gate, and a stand-in
-// nominates a node and releases the pod, with what we would write. It decides nothing.
+// nominates a node and releases the pod, with a little less than we would write. It decides nothing.
 
 func gateEveryPod(e *harness.Env, namespace string) {
 	meta := metav1.ObjectMeta{Name: "floor"}
@@ -93,6 +93,7 @@ func standIn(kubeconfig string) {
 	limited, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	utilruntime.Must(err)
 	limited.QPS, limited.Burst, limited.ContentType = config.DefaultQPS, config.DefaultBurst, runtime.ContentTypeProtobuf
+	limited.DisableCompression = true // as a scheduler does
 	client := kubernetes.NewForConfigOrDie(limited)
 	system, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: fixture.ModeLabel + "=system"})
 	utilruntime.Must(err)
