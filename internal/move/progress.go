@@ -66,6 +66,15 @@ func NoBetter(rule *placement.Rule, node *v1.Node) Outcome {
 	return Outcome{Failed, fmt.Sprintf("its replacement went to %s, which is no better; the room may have been taken meanwhile", rule.Policy.PoolOf(node).Name), node}
 }
 
+// Excuse cancels a move home whose replacement is no better placed, if a better pool has lost a node meanwhile. Held against
+// the workload, that would keep it away for a day after a node upgrade. It cannot repeat without end: each time takes another node.
+func (p Placed) Excuse(outcome Outcome, lostANode func() bool) Outcome {
+	if outcome.Result == Failed && outcome.Node != nil && !p.BetterOffOn(outcome.Node) && lostANode() {
+		return Outcome{Cancelled, "the pool that had room for it has lost a node meanwhile", outcome.Node}
+	}
+	return outcome
+}
+
 // Due returns how the move should end now: by evicting the pod if that is Moved, else by handing it back.
 func (p Progress) Due() Outcome {
 	leaving := p.leaving()

@@ -230,6 +230,20 @@ func TestRehomeBringsAddonsBack(t *testing.T) {
 	})
 }
 
+// takeRoomAtTheLastMoment does so as the first replacement of app is created, and waits until the gate will know.
+func takeRoomAtTheLastMoment(in *harness.Installation, ns string, take func()) {
+	var once sync.Once
+	in.Mutate(ns, admissionv1.Create, func(pod *v1.Pod) string {
+		if strings.HasPrefix(pod.GenerateName, "app-") {
+			once.Do(func() {
+				take()
+				in.AwaitLater(fixture.Addon("default", "later").Select(fixture.ModeLabel, "system"), unschedulable)
+			})
+		}
+		return "[]"
+	})
+}
+
 func TestRehomeDisturbsNothingInVain(t *testing.T) {
 	in := install(t, "--set=replicas=1")
 	app := func(ns string) fixture.PodBuilder { return fixture.Pod(ns, "app").CPU("1") }
@@ -263,17 +277,7 @@ func TestRehomeDisturbsNothingInVain(t *testing.T) {
 
 	in.Scenario("the room is taken between check and move", func(in *harness.Installation, ns string) {
 		strandOnUser(in, ns, nodes{app(ns).Deployment(2)}, fixture.System("sys"))
-		// The replacement's own creation is the last moment, and its gate then finds the pool closed.
-		var closing sync.Once
-		in.Mutate(ns, admissionv1.Create, func(pod *v1.Pod) string {
-			if strings.HasPrefix(pod.GenerateName, "app-") {
-				closing.Do(func() {
-					in.Add(fixture.Pod("default", "thief").CPU("4").On("sys"))
-					in.AwaitLater(fixture.Addon("default", "later").Select(fixture.ModeLabel, "system"), unschedulable)
-				})
-			}
-			return "[]"
-		})
+		takeRoomAtTheLastMoment(in, ns, func() { in.Add(fixture.Pod("default", "thief").CPU("4").On("sys")) })
 		wantRehome(in, apply, 1, 1, "its replacement went to regular, which is no better")
 		in.DeletePod("default", "thief")
 		in.Eventually(in.Whole(ns))
@@ -282,6 +286,24 @@ func TestRehomeDisturbsNothingInVain(t *testing.T) {
 		wantRehome(in, apply, 0, 0, "is not tried again for a day")
 		in.Must(check())
 	})
+
+	for name, tc := range map[string]struct {
+		workload func(ns string) runtime.Object
+		loss     string
+	}{
+		"a drain takes the room of a replacement":     {func(ns string) runtime.Object { return app(ns).Deployment(2) }, "cordon sys"},
+		"the node goes that an eviction was aimed at": {func(ns string) runtime.Object { return app(ns).StatefulSet(2) }, "delete node sys"},
+	} {
+		in.Scenario(name, func(in *harness.Installation, ns string) {
+			strandOnUser(in, ns, nodes{tc.workload(ns)}, fixture.System("sys"))
+			takeRoomAtTheLastMoment(in, ns, func() { shell(in, "kubectl "+tc.loss) })
+			wantRehome(in, apply, 1, 1, "has lost a node meanwhile")
+			in.AddNodes(fixture.System("sys-new"))
+			in.WantOn(ns, "app", "user", "user")
+			awaitAvailable(in, ns)
+			wantRehome(in, apply, 0, 1, `"landed": "system"`)
+		})
+	}
 
 	in.Scenario("a pod's local data is kept unless it may go", func(in *harness.Installation, ns string) {
 		strandOnUser(in, ns, nodes{app(ns).Volume(v1.VolumeSource{EmptyDir: &v1.EmptyDirVolumeSource{}}, false).Deployment(1)}, fixture.System("sys"))

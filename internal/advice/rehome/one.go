@@ -10,12 +10,15 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/cluster/away"
 	"github.com/addon-scheduler/addon-scheduler/internal/cluster/objects"
 	"github.com/addon-scheduler/addon-scheduler/internal/move"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement/taints"
 	"github.com/addon-scheduler/addon-scheduler/internal/podwriter"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
@@ -48,7 +51,7 @@ func (r *run) moveOne(ctx context.Context, w *away.Workload) (err error) {
 	} else {
 		outcome = r.awaitEvicted(ctx, w)
 	}
-	if outcome.Node != nil {
+	if outcome = result.Leaving.Excuse(outcome, func() bool { return r.shrunkSinceSurvey(ending, result.Leaving) }); outcome.Node != nil {
 		result.Landed = result.Leaving.Rule.Policy.PoolOf(outcome.Node).Name
 	}
 	result.Failure = outcome.Why
@@ -65,6 +68,22 @@ func (r *run) moveOne(ctx context.Context, w *away.Workload) (err error) {
 		return errors.New("two moves in a row did not help")
 	}
 	return nil
+}
+
+// shrunkSinceSurvey reports whether a pool that is better for the pod has had a node go, or begin to leave.
+func (r *run) shrunkSinceSurvey(ctx context.Context, pod move.Placed) bool {
+	list, err := r.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return false
+	}
+	now := map[types.UID]*v1.Node{}
+	for i := range list.Items {
+		now[list.Items[i].UID] = &list.Items[i]
+	}
+	return slices.ContainsFunc(objects.All[*v1.Node](r.source.Set), func(before *v1.Node) bool {
+		node := now[before.UID]
+		return pod.BetterOffOn(before) && (node == nil || taints.Leaving(node) && !taints.Leaving(before))
+	})
 }
 
 // refused returns an error if the move may have begun, so that no other does.

@@ -76,8 +76,9 @@ func (k *Keeper) follow(ctx context.Context, pod *v1.Pod, h move.Handover) (outc
 	}
 
 	movesHome := h.By == move.ByKeeper && k.Automatic
-	if movesHome && k.lostItsRoom(pod, h, outcome) {
-		outcome = move.Outcome{Result: move.Cancelled, Why: "the pool that had room for it has lost a node meanwhile"}
+	node, err := k.Nodes.Get(pod.Spec.NodeName)
+	if old := (move.Placed{Pod: pod, Node: node, Rule: k.ruleFor(pod)}); movesHome && err == nil && old.Rule != nil {
+		outcome = old.Excuse(outcome, func() bool { return k.room.shrunkSince(old, h.Until.Add(-k.Timeout)) })
 	}
 	metrics.Moves.WithLabelValues(string(h.By), string(outcome.Result)).Inc()
 	switch text := "The move of pod " + pod.Name + " has ended: "; {
@@ -95,15 +96,6 @@ func (k *Keeper) follow(ctx context.Context, pod *v1.Pod, h move.Handover) (outc
 		k.remember(ctx, workload.Of(pod), outcome)
 	}
 	return outcome
-}
-
-// lostItsRoom reports whether a drain explains a replacement that is no better placed. Held against the workload, that
-// would keep it away for a day after a node upgrade. It cannot repeat without end, since each time takes another node.
-func (k *Keeper) lostItsRoom(pod *v1.Pod, h move.Handover, outcome move.Outcome) bool {
-	node, err := k.Nodes.Get(pod.Spec.NodeName)
-	old := move.Placed{Pod: pod, Node: node, Rule: k.ruleFor(pod)}
-	return outcome.Result == move.Failed && outcome.Node != nil && err == nil && old.Rule != nil &&
-		!old.BetterOffOn(outcome.Node) && k.room.shrunkSince(old, h.Until.Add(-k.Timeout))
 }
 
 // tell records an Event on the Deployment of a pod that is handed over.
