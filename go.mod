@@ -283,3 +283,9 @@ replace (
 	k8s.io/sample-controller => k8s.io/sample-controller v0.37.2
 	k8s.io/streaming => k8s.io/streaming v0.37.2
 )
+
+// Builds write here, while the linters may be walking the tree.
+ignore (
+	./bin
+	./dist
+)
