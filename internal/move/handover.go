@@ -8,11 +8,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
+	"k8s.io/client-go/util/retry"
 )
 
 const (
@@ -76,10 +78,23 @@ func HeldADrain(pod *v1.Pod, now time.Time) bool {
 	return has && h.By == ByDrain && now.Sub(h.Until) < remembered
 }
 
-func handOver(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, set *appsv1.ReplicaSet, h Handover) (*v1.Pod, error) {
+// handOver leaves a move that has begun as it is: two replicas can be asked at once, and a reply can be lost.
+func handOver(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, set *appsv1.ReplicaSet, h Handover) (stored *v1.Pod, err error) {
 	record, _ := json.Marshal(h) // times and strings always encode
 	deployment := metav1.GetControllerOfNoCopy(set)
-	return setController(ctx, client, pod, "Deployment", deployment.Name, deployment.UID, new(string(record)))
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if stored, err = (Live{client}).Pod(ctx, pod.Namespace, pod.Name); err != nil {
+			return err
+		}
+		if stored.UID != pod.UID || stored.DeletionTimestamp != nil {
+			return apierrors.NewNotFound(v1.Resource("pods"), pod.Name)
+		}
+		if _, begun := HandoverOf(stored); !begun {
+			stored, err = setController(ctx, client, pod, stored.ResourceVersion, "Deployment", deployment.Name, deployment.UID, new(string(record)))
+		}
+		return err
+	})
+	return stored, err
 }
 
 // HandBack undoes a move at any step. The ReplicaSet then removes the pod that it has too many, and takes one that
@@ -90,17 +105,17 @@ func HandBack(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) err
 
 func handBack(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, record *string) error {
 	h, _ := HandoverOf(pod)
-	_, err := setController(ctx, client, pod, "ReplicaSet", h.ReplicaSet, h.UID, record)
+	_, err := setController(ctx, client, pod, "", "ReplicaSet", h.ReplicaSet, h.UID, record)
 	return err
 }
 
-// setController fails for another pod of the name, or one that has a third controller by now. It leaves out
-// blockOwnerDeletion, which can take a right to the owner.
-func setController(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, kind, name string, uid types.UID, record *string) (*v1.Pod, error) {
+// setController fails for another pod of the name, one that has a third controller by now, or one that is past
+// version, unless that is "". It leaves out blockOwnerDeletion, which can take a right to the owner.
+func setController(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, version, kind, name string, uid types.UID, record *string) (*v1.Pod, error) {
 	owner, _ := json.Marshal(metav1.OwnerReference{APIVersion: "apps/v1", Kind: kind, Name: name, UID: uid, Controller: new(true)})
 	annotations, _ := json.Marshal(map[string]*string{HandoverAnnotation: record})
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":%s,"ownerReferences":[{"$patch":"delete","uid":%q},%s]}}`,
-		pod.UID, annotations, metav1.GetControllerOfNoCopy(pod).UID, owner)
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"resourceVersion":%q,"annotations":%s,"ownerReferences":[{"$patch":"delete","uid":%q},%s]}}`,
+		pod.UID, version, annotations, metav1.GetControllerOfNoCopy(pod).UID, owner)
 	return client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 }
 

@@ -208,9 +208,23 @@ func TestKeeperMovesSurviveOurOwnEnd(t *testing.T) {
 	}
 	var killAt atomic.Pointer[step]
 	killed := make(chan string, 1)
+	// While racing is set, the first two handovers wait for each other.
+	var racing atomic.Bool
+	var handovers atomic.Int32
+	bothSent := make(chan struct{})
 	in.Kubelet.Intercept(func(pod string, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		byKeeper := strings.HasSuffix(r.UserAgent(), "/keeper")
+		if racing.Load() && byKeeper && r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/pods/") {
+			if handovers.Add(1) == 2 {
+				close(bothSent)
+			}
+			select {
+			case <-bothSent:
+			case <-t.Context().Done():
+			}
+		}
 		s := killAt.Load()
-		if s == nil || !strings.HasSuffix(r.UserAgent(), "/keeper") || r.Method != s.method || !strings.Contains(r.URL.Path, s.path) || !killAt.CompareAndSwap(s, nil) {
+		if s == nil || !byKeeper || r.Method != s.method || !strings.Contains(r.URL.Path, s.path) || !killAt.CompareAndSwap(s, nil) {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -221,6 +235,29 @@ func TestKeeperMovesSurviveOurOwnEnd(t *testing.T) {
 		killed <- pod
 	})
 	in.Install(harness.Keeping)
+
+	in.Scenario("two replicas begin the same move", func(in *harness.Installation, ns string) {
+		running := strandOnUser(in, ns, nodes{fixture.Pod(ns, "app").Deployment(1)}, fixture.Regular("other"))
+		running.StartUp.Store(int64(2 * time.Second))
+		in.PatchNode("user", `{"spec":{"unschedulable":true}}`)
+		old := &in.Pods(ns, "app")[0]
+		racing.Store(true)
+		defer racing.Store(false)
+		in.Eventually(func() error {
+			if err := in.Evict(old); !apierrors.IsTooManyRequests(err) {
+				in.Fatalf("got %v, want the eviction held", err)
+			}
+			if handovers.Load() < 2 {
+				return errors.New("only one replica has been asked")
+			}
+			return nil
+		})
+		in.WantOn(ns, "app", "other")
+		in.Eventually(in.Events(ns, "Moved", "on node other"))
+		wantUnharmed(in, ns, running)
+		in.Must(in.Events(ns, "MoveFailed")())
+		in.WantNoDenials()
+	})
 
 	in.Scenario("the leader is killed at each step", func(in *harness.Installation, ns string) {
 		steps := []step{{http.MethodPatch, "/pods/", false}, {http.MethodPatch, "/pods/", true}, {http.MethodPost, "/eviction", false}, {http.MethodPost, "/eviction", true}}
