@@ -110,6 +110,8 @@ test-compat: $(TEST_PROGRAMS)
 	$(INSTALL_134)
 	KUBE_134_BIN='$(KUBE_134)/bin' $(GO_TEST) -count=1 -timeout 20m ./test/integration -run 'TestOlderKubernetes|TestGate|TestKeeper(Upgrades|Brings)'
 
+# The tests mostly wait, so they run side by side, each in a sandbox of its own.
+E2E = env PATH="$$PATH:$(KUBE_134)/bin" bin/e2e.test -e2e -kube134 '$(KUBE_134)/bin' -cni '$(CNI)'
 # The programs are not prerequisites, so that the preflight comes first, under make -j too.
 test-e2e:
 	@CNI='$(CNI)' hack/e2e-preflight.sh
@@ -117,7 +119,9 @@ test-e2e:
 	$(MAKE) bin/kube bin/helm bin/idle bin/released
 	$(MAKE) -C bin/released image ARCHS=$$(go env GOHOSTARCH) IMAGE=localhost/released:0.2.0 VERSION=$(RELEASED)
 	$(MAKE) release-host
-	PATH="$$PATH:$(KUBE_134)/bin" $(GO_TEST) -count=1 -timeout 30m -v ./test/e2e -e2e -kube134 '$(KUBE_134)/bin' -cni '$(CNI)'
+	$(GO_TEST) -c -o bin/e2e.test ./test/e2e
+	$(E2E) -test.list ^Test >bin/e2e.list && test -s bin/e2e.list
+	xargs -P0 -I{} $(E2E) -test.v -test.timeout 30m -test.run '^{}$$' <bin/e2e.list
 
 test-release: release-host
 	$(GO_TEST) -count=1 ./test/release -dist '$(CURDIR)/dist' -helm3 '$(HELM3)'

@@ -67,7 +67,7 @@ func enter(prepare func(dir string) error) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, removeCgroups(filepath.Base(dir)), os.RemoveAll(dir)) }()
+	defer func() { err = errors.Join(err, removeCgroups(filepath.Base(dir)+"-"), os.RemoveAll(dir)) }()
 	if err := prepare(dir); err != nil {
 		return err
 	}
