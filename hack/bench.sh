@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs every benchmark beside upstream's kube-scheduler, compares with benchstat, and redraws the chart
-# in docs/. It takes about an hour on two cores, and wants the machine to itself.
+# in docs/. It takes over an hour on two cores, and wants the machine to itself.
 set -eu
 rounds=${ROUNDS:-5}
 out=bin/bench
@@ -21,8 +21,9 @@ for _ in $(seq "$rounds"); do
 	measure paired ./test/perf Paired 2s
 done
 measure end-to-end ./test/perf Throughput 3x
-measure alone ./test/perf Burst 3x
-measure alone ./test/perf 'RoutedOne|RoutedAdmission|Rescue|Plan|Doctor|Upkeep' 1x
+measure alone ./test/perf Burst 10x
+for _ in $(seq 7); do measure alone ./test/perf RoutedOne 1x; done
+measure alone ./test/perf 'RoutedAdmission|Rescue|Plan|Doctor|Upkeep' 1x
 measure alone ./test/perf 'KeeperDrain|KeeperHome' 3x
 measure alone ./test/perf KeeperIdle 1x
 measure end-to-end ./test/perf Memory 2x
