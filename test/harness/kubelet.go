@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/component-helpers/apimachinery/lease"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
 
 	"github.com/addon-scheduler/addon-scheduler/test/controlplane"
@@ -175,7 +176,7 @@ func (k *Kubelet) sync(ctx context.Context, pod *v1.Pod) (err error) {
 		phase = map[bool]v1.PodPhase{true: v1.PodSucceeded, false: v1.PodFailed}[code == 0]
 	}
 	c.ready.Store(ready == v1.ConditionTrue)
-	if status := statusPatch(phase, ready); string(status) != c.reported {
+	if status := statusPatch(pod, phase, ready); string(status) != c.reported {
 		_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, status, metav1.PatchOptions{}, "status")
 		if err == nil {
 			c.reported = string(status)
@@ -184,7 +185,12 @@ func (k *Kubelet) sync(ctx context.Context, pod *v1.Pod) (err error) {
 	return err
 }
 
-// statusPatch returns a strategic merge patch that sets a pod's phase and Ready condition, as a kubelet would.
-func statusPatch(phase v1.PodPhase, ready v1.ConditionStatus) []byte {
-	return fmt.Appendf(nil, `{"status":{"phase":%q,"conditions":[{"type":"Ready","status":%q}]}}`, phase, ready)
+// statusPatch returns a strategic merge patch that sets a pod's phase, Ready condition and start time, as a kubelet would.
+// The pod counts as having started when it was bound.
+func statusPatch(pod *v1.Pod, phase v1.PodPhase, ready v1.ConditionStatus) []byte {
+	started := pod.CreationTimestamp
+	if _, bound := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); bound != nil {
+		started = bound.LastTransitionTime
+	}
+	return fmt.Appendf(nil, `{"status":{"phase":%q,"startTime":%q,"conditions":[{"type":"Ready","status":%q}]}}`, phase, started.UTC().Format(time.RFC3339), ready)
 }

@@ -56,7 +56,7 @@ func (e *Env) follow(namespace string, standIn bool) *Running {
 			if starts := r.Starts.Load(); starts != nil && !(*starts)(pod) {
 				return false, nil
 			}
-			_, err := e.Client.CoreV1().Pods(namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, statusPatch(v1.PodRunning, v1.ConditionTrue), metav1.PatchOptions{}, "status")
+			_, err := e.Client.CoreV1().Pods(namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, statusPatch(pod, v1.PodRunning, v1.ConditionTrue), metav1.PatchOptions{}, "status")
 			return err == nil || apierrors.IsNotFound(err), nil
 		})
 	}

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 
@@ -25,6 +27,13 @@ func withSidecar(r *fixture.Running) {
 	for _, pod := range r.Pods {
 		pod.Spec.Containers = append(pod.Spec.Containers, v1.Container{Name: "proxy"})
 	}
+}
+
+// started returns a workload with one pod of 1 CPU on node two, which started so many hours ago.
+func started(name string, hoursAgo time.Duration) list {
+	return app(name).CPU("1").RunningOn("two").Edit(func(r *fixture.Running) {
+		r.Pods[0].Status.StartTime = new(metav1.NewTime(time.Now().Truncate(time.Hour).Add(-hoursAgo * time.Hour)))
+	}).With()
 }
 
 // run rehearses on a complete dump. The budget that it adds covers no pod, and only shows that budgets were saved.
@@ -138,6 +147,22 @@ func TestEvents(t *testing.T) {
 		"a critical pod preempts another": {
 			cluster: slices.Concat(pair, dns.Settled("one"), large.Settled("two")), args: []string{"drain", "one"},
 			outcomes: "dns:down large:pending", code: clitest.Findings,
+		},
+		"the pod that started last is preempted": {
+			cluster: slices.Concat(pair, dns.Settled("one"), started("a-young", 1), started("b-old", 2)), args: []string{"drain", "one"},
+			outcomes: "a-young:pending b-old:up dns:down", code: clitest.Findings, want: []string{"it is preempted by apps/deployment/dns, and its new pod fits no node"},
+		},
+		"a budget spares the pod that started last": {
+			cluster: slices.Concat(pair, dns.Settled("one"), started("young", 1), started("old", 2), list{app("young").Budget(1)}), args: []string{"drain", "one"},
+			outcomes: "dns:down old:pending young:up", code: clitest.Findings,
+		},
+		"either of two pods that started together may be preempted": {
+			cluster: slices.Concat(pair, dns.Settled("one"), started("this", 1), started("that", 1)), args: []string{"drain", "one"},
+			outcomes: "dns:down that:pending this:pending", code: clitest.Findings,
+		},
+		"a DaemonSet's pod is preempted like any other": {
+			cluster: slices.Concat(pair, dns.Settled("one"), list{app("agent-two").CPU("2").OwnedBy("DaemonSet", "agent").On("two").Ready()}), args: []string{"drain", "one"},
+			outcomes: "agent:pending dns:down", code: clitest.Findings, want: []string{"its new pod has no room on two"},
 		},
 		"with no surge node, a pod waits until its node is back": {
 			cluster: slices.Concat(pair, large.Settled("one", "two"), app("also").CPU("800m").Settled("one", "two"), list{large.OneAtATime()}), args: []string{"upgrade"},

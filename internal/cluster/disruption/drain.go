@@ -122,10 +122,3 @@ func (d Drainer) stopsAt(running *pod, p *play) (harm Harm, stops bool) {
 	}
 	return harm, harm.Why != ""
 }
-
-// shuffle changes the order of the items in every variant of a play but the first.
-func shuffle[T *eviction | *pod](p *play, items []T) {
-	if p.shuffle != nil {
-		p.shuffle.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
-	}
-}

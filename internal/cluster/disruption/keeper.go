@@ -48,7 +48,7 @@ func (p *play) replaceFirst(original *pod, cause move.Cause) (whyNot move.Blocke
 	if !p.AssumesRoom {
 		snapshot.Explain = true
 		snapshot.Place = func(request move.PlacementRequest) move.PlacementResult {
-			p.varyTieBreak()
+			p.beginDecision()
 			outcome, err := p.Cluster.ScheduleOn(p.ctx, next.Pod, request.Nodes, request.Original)
 			p.check(err)
 			return move.PlacementResult{Node: snapshot.Node(outcome.Node), Reason: outcome.Reason, Choice: outcome.Choice}

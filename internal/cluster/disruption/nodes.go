@@ -131,6 +131,7 @@ func (p *play) deleteNode(n *node) {
 			p.restart(left, Harm{})
 		}
 	}
+	p.waiting = slices.DeleteFunc(p.waiting, func(next *pod) bool { return next.app.isPerNode && next.lastNode == n })
 	wasOpen := n.isOpen
 	p.dropNode(n)
 	p.onUndo(func() {

@@ -32,6 +32,10 @@ type pod struct {
 	lastNode *node
 	// isAdmitted says that no webhook stands in the way of its creation any more.
 	isAdmitted bool
+	// whyItWasCreated is set if its predecessor left for some other reason than the event itself.
+	whyItWasCreated string
+	// boundInStep counts the steps that had begun when it got its node.
+	boundInStep int
 }
 
 // template is an admitted pod that new pods are copied from.
@@ -100,7 +104,7 @@ func (p *play) create(created *pod) {
 // bind puts a pod on a node, where it then takes up room.
 func (p *play) bind(bound *pod, n *node) {
 	before := n.pods
-	bound.node, n.pods = n, append(slices.Clip(before), bound)
+	bound.node, bound.boundInStep, n.pods = n, len(p.result.Steps), append(slices.Clip(before), bound)
 	p.occupy(bound, n)
 	p.onUndo(func() {
 		p.vacate(bound, n)
@@ -163,18 +167,20 @@ func (p *play) remove(removed *pod) {
 	p.countPod(a, -1)
 }
 
-// restart removes a pod, and has its controller create another, which waits for a node. harm may give the reason.
-func (p *play) restart(old *pod, harm Harm) {
+// restart removes a pod, and returns its successor. If the pod has a controller, that successor waits for a node. harm may
+// give the reason.
+func (p *play) restart(old *pod, harm Harm) *pod {
 	next := p.successorOf(old)
 	p.noteRestart(old)
 	p.remove(old)
 	p.noteShortfall(old.app, harm)
 	if !old.hasController() {
 		p.harm(old.app, Harm{Outcome: Pending, Cause: NoController, Why: "it is a bare pod, so nothing creates it again"})
-		return
+		return next
 	}
 	p.create(next)
 	p.waiting = append(p.waiting, next)
+	return next
 }
 
 // noteRestart counts a pod that is about to be replaced, and the data that stays behind on its node.

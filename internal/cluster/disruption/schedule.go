@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corehelpers "k8s.io/component-helpers/scheduling/corev1"
-
 	"github.com/addon-scheduler/addon-scheduler/internal/cluster/simulate"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
@@ -21,39 +19,43 @@ func (p *play) settle() {
 	}
 }
 
-// startWaiting places each waiting pod that a node can take, those of the highest priority first.
+// startWaiting places each waiting pod that a node can take, and the successors of any pods that those preempt.
 func (p *play) startWaiting() {
 	p.check(p.ctx.Err())
-	queue := p.waiting
-	p.waiting = nil
-	shuffle(p, queue)
-	slices.SortStableFunc(queue, func(a, b *pod) int {
-		return cmp.Compare(corehelpers.PodPriority(b.Pod), corehelpers.PodPriority(a.Pod))
-	})
+	slices.SortStableFunc(p.waiting, func(a, b *pod) int { return cmp.Compare(b.priority(), a.priority()) })
+	var unplaced []*pod
 	fitsNowhere := map[*template]bool{}
-	for _, next := range queue {
+	for len(p.waiting) > 0 {
+		next := p.takeNextWaiting()
 		var target *node
 		if p.err == nil && p.admit(next) == nil && !fitsNowhere[next.template] {
 			target = p.findNodeFor(next)
 			fitsNowhere[next.template] = target == nil
 		}
 		if target == nil {
-			p.waiting = append(p.waiting, next)
+			unplaced = append(unplaced, next)
 			continue
 		}
 		p.bind(next, target)
 		p.starting = append(p.starting, next)
 	}
+	p.waiting = unplaced
 }
 
 // findNodeFor returns the node that the pod gets, by scheduling, by preemption or from an autoscaler, or nil.
 func (p *play) findNodeFor(next *pod) *node {
-	if p.AssumesRoom {
+	switch {
+	case p.AssumesRoom:
 		return p.spareNodeFor(next)
+	case next.app.isPerNode && next.lastNode.hasRoomFor(next.requests):
+		return next.lastNode
+	case next.app.isPerNode:
+		return nil
 	}
 	if target := p.schedule(next); target != nil {
 		return target
 	}
+	p.isCrowded = true
 	if target := p.preemptFor(next); target != nil {
 		return target
 	}
@@ -77,7 +79,7 @@ func (p *play) askTheScheduler(next *pod) simulate.Outcome {
 	case p.IsInstalled:
 		schedule = p.Cluster.Schedule
 	}
-	p.varyTieBreak()
+	p.beginDecision()
 	outcome, err := schedule(p.ctx, next.Pod)
 	p.check(err)
 	return outcome
@@ -88,10 +90,13 @@ func (p *play) fitsOn(next *pod, n *node) bool {
 	if p.ruleFor(next.Pod) != nil {
 		return p.askTheScheduler(next).Node == n.Name
 	}
+	p.decisions++
 	return p.filterFor(next)(n.Name) == ""
 }
 
-func (p *play) varyTieBreak() {
+// beginDecision counts a decision of the scheduler and, in a variant, changes which of several equal nodes it chooses.
+func (p *play) beginDecision() {
+	p.decisions++
 	if p.shuffle != nil {
 		p.Cluster.TieBreakSeed = p.shuffle.Uint32()
 	}
@@ -112,12 +117,17 @@ func (p *play) whyItWaits(waiting *pod) Harm {
 	if webhook := p.admit(waiting); webhook != nil {
 		return Harm{Outcome: Pending, Cause: WebhookRefuses, Why: "its new pod is refused, because " + webhook.String() + " is down"}
 	}
-	why := "its new pod fits no node"
-	if workload.HasClaims(waiting.Pod) {
-		why += " that can reach its volume"
+	harm := Harm{Outcome: Pending, Cause: NoNodeFits, Why: "its new pod fits no node"}
+	switch {
+	case waiting.app.isPerNode:
+		harm.Why = "its new pod has no room on " + waiting.lastNode.Name
+	case workload.HasClaims(waiting.Pod):
+		harm.Why += " that can reach its volume"
 	}
-	harm := Harm{Outcome: Pending, Cause: NoNodeFits, Why: why}
-	if !p.IsLarge() {
+	if waiting.whyItWasCreated != "" {
+		harm.Why = waiting.whyItWasCreated + ", and " + harm.Why
+	}
+	if !p.IsLarge() && !waiting.app.isPerNode {
 		harm.Detail, _, _ = strings.Cut(p.askTheScheduler(waiting).Reason, ". ")
 	}
 	return harm

@@ -19,13 +19,8 @@ import (
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
-const (
-	// maxPodsToScore is the number of pods above which the scheduler no longer scores every node for each of them.
-	maxPodsToScore = 1000
-	// maxVariants is how often a small cluster's event is played, with other choices among equal nodes each time. A larger
-	// cluster gets fewer, so that all variants together move about maxPodsToScore pods.
-	maxVariants = 8
-)
+// maxPodsToScore is the number of pods above which the scheduler no longer scores every node for each of them.
+const maxPodsToScore = 1000
 
 // Config says which cluster to disrupt.
 type Config struct {
@@ -140,50 +135,17 @@ type play struct {
 	err error
 	// shuffle, unless it is nil, changes the order in which pods are evicted and placed.
 	shuffle *rand.Rand
+	// unlucky, unless it is nil, is the workload whose pods are placed after all others.
+	unlucky *app
+	// decisions counts how often the scheduler has been asked about a pod, and isCrowded says that one has found no free node.
+	decisions int
+	isCrowded bool
 
 	// waiting holds the pods that have no node, and starting those that have one and are not yet Ready.
 	waiting, starting []*pod
 	// lostZone is the zone in which no node can be added, and spotIsGone says that no spot node can be.
 	lostZone   string
 	spotIsGone bool
-}
-
-// Play plays the event, and returns the worst that happens to each workload. It leaves the cluster as it was.
-func (s *Simulation) Play(ctx context.Context, event Event, options Options) (*Result, error) {
-	variants := min(max(1, maxPodsToScore/max(1, len(s.Pods))), maxVariants)
-	if options.AssumesRoom || options.IsPlayedOnce {
-		variants = 1
-	}
-	defer func() { s.Cluster.TieBreakSeed = 0 }()
-	var all []*Result
-	for variant := range variants {
-		p := &play{Simulation: s, Options: options, ctx: ctx}
-		if variant > 0 {
-			p.shuffle = rand.New(rand.NewPCG(uint64(variant), 0))
-		}
-		all = append(all, p.run(event))
-		if p.err != nil {
-			return nil, p.err
-		}
-	}
-	return worstOf(all), nil
-}
-
-func worstOf(variants []*Result) *Result {
-	best := map[workload.Ref]Outcome{}
-	for _, variant := range variants {
-		for ref := range variant.Fates {
-			best[ref] = slices.MinFunc(variants, func(a, b *Result) int { return a.OutcomeOf(ref).Compare(b.OutcomeOf(ref)) }).OutcomeOf(ref)
-		}
-	}
-	worst := variants[0]
-	for _, variant := range variants[1:] {
-		worst.mergeWorst(variant)
-	}
-	for ref, fate := range worst.Fates {
-		fate.Best = best[ref]
-	}
-	return worst
 }
 
 // run makes the changes that the options assume, and then plays each of the event's disruptions.
