@@ -106,6 +106,11 @@ func (c *randomCluster) addWorkloads(edit func(ns, name string, w popular.Worklo
 		w, ns, name := kinds[c.random.IntN(len(kinds))], []string{marked, marked, plain}[i%3], fmt.Sprint("app-", i)
 		w.Claim, w.Replicas = false, []int32{1, 1, 2, 3}[c.random.IntN(4)]
 		w.CPU.SetMilli([]int64{100, 200, 300, 700}[c.random.IntN(4)])
+		// A large critical pod often has to preempt others when its node goes.
+		if c.random.IntN(4) == 0 {
+			w.PriorityClass = "system-cluster-critical"
+			w.CPU.SetMilli(900)
+		}
 		pod := fixture.Pod(ns, name)
 		if draw := c.random.IntN(12); draw < 5 {
 			w.Budget = &[]*policyv1.PodDisruptionBudget{pod.Budget(1), pod.Budget(1), pod.OneAtATime(), pod.OneAtATime(), pod.NoDisruption()}[draw].Spec
@@ -130,7 +135,7 @@ func (c *randomCluster) addWorkloads(edit func(ns, name string, w popular.Worklo
 func (c *randomCluster) dropWhatIsPending() {
 	for app := range c.replicas {
 		if c.readyPods(app) < c.replicas[app] {
-			_, err := c.Shell(fmt.Sprintf("kubectl delete deployments,statefulsets,pdb -n %s --field-selector metadata.name=%s && kubectl delete replicasets,pods -n %[1]s -l app=%[2]s", app.namespace, app.name))
+			_, err := c.Shell(fmt.Sprintf("kubectl delete deployments,statefulsets,pdb -n %s --field-selector metadata.name=%s && kubectl delete replicasets,pods --wait=false -n %[1]s -l app=%[2]s", app.namespace, app.name))
 			c.Must(err)
 			delete(c.replicas, app)
 			c.settle()
