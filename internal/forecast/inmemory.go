@@ -25,7 +25,8 @@ type Scheduler struct {
 }
 
 // NewScheduler returns a Scheduler that lives until the context ends. Its plugins can read the given
-// objects: namespaces, volumes and the like.
+// objects: namespaces, volumes and the like. If there are nodes or pods among them, call WaitForHandlersSync,
+// which may take 100 ms.
 func NewScheduler(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfiguration, plugins frameworkruntime.Registry, objects ...runtime.Object) (*Scheduler, error) {
 	client := fake.NewSimpleClientset(objects...)
 	s := &Scheduler{Snapshot: cache.NewEmptySnapshot(), Informers: informers.NewSharedInformerFactory(client, 0)}
@@ -43,7 +44,7 @@ func NewScheduler(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfigu
 	}
 	s.Informers.Start(ctx.Done())
 	s.Informers.WaitForCacheSync(ctx.Done())
-	return s, s.WaitForHandlersSync(ctx)
+	return s, ctx.Err()
 }
 
 // RunCycle runs one scheduling cycle for a test or a benchmark, and returns the node. If none fits, the

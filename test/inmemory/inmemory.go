@@ -49,6 +49,7 @@ func holding(t *testing.T, objects []runtime.Object) *Cluster {
 	c.Must(err)
 	c.Scheduler, err = forecast.NewScheduler(c.Context(), cfg, config.Registry(), objects...)
 	c.Must(err)
+	c.Must(c.WaitForHandlersSync(c.Context()))
 	c.Ours = forecast.ProfilesOf(cfg.Profiles, c.Profiles)
 	c.Client = c.Ours[0].Framework.ClientSet().(*fake.Clientset)
 	c.Client.PrependReactor("create", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
