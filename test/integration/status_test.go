@@ -34,22 +34,8 @@ func TestDoctorFollowsAddonsWithStatus(t *testing.T) {
 		printing(in.Env, `neither nodes nor the pods of namespace default`, "status", "-n=default", "--as=team")()))
 
 	t.Log("A watch prints what changes.")
-	printed, err := os.Create(filepath.Join(t.TempDir(), "watch"))
-	in.Must(err)
-	defer printed.Close()
-	watch := exec.CommandContext(t.Context(), harness.Program(t, "kubectl-addons"), "status", "--watch", "-n", ns, "--kubeconfig", in.Kubeconfig)
-	watch.Stdout, watch.Stderr = printed, printed
-	in.Must(watch.Start())
-	t.Cleanup(func() { _ = watch.Wait() }) // The context has killed the process.
-	shows := func(pattern string) func() error {
-		return func() error {
-			// A file that cannot be read does not match.
-			if text, _ := os.ReadFile(printed.Name()); !regexp.MustCompile("(?s)" + pattern).Match(text) {
-				return errors.New(string(text))
-			}
-			return nil
-		}
-	}
+	shows, showsTheTeam := watchStatus(in.Env, "-n", ns), watchStatus(in.Env, "-n", ns, "--as=team")
+	in.Eventually(showsTheTeam(states))
 	in.Eventually(shows(states))
 	shell(in, "kubectl delete deployment/medium -n "+ns+" && kubectl delete replicasets,pods -l app=medium -n "+ns)
 	in.Eventually(shows(`deployment/medium +- +- +- +gone`))
@@ -57,5 +43,33 @@ func TestDoctorFollowsAddonsWithStatus(t *testing.T) {
 	in.Eventually(shows(`gone.*deployment/large +1/1 +regular \(1\) +\S+ +away`))
 	if shows(`deployment/small.*deployment/small`)() == nil {
 		t.Error("a line that has not changed is printed again")
+	}
+
+	t.Log("It outlasts a restart of the API server.")
+	in.KillAPIServer()
+	in.Eventually(shows(`error: `))
+	in.Must(in.StartAPIServer(t.Context()))
+	in.Add(fixture.Pod(ns, "later").Deployment(1))
+	in.Eventually(shows(`deployment/later`))
+	in.Eventually(showsTheTeam(`deployment/later`))
+}
+
+// watchStatus starts status --watch. It returns a maker of checks that all its output so far matches a pattern.
+func watchStatus(e *harness.Env, args ...string) (shows func(pattern string) func() error) {
+	printed, err := os.Create(filepath.Join(e.TempDir(), "watch"))
+	e.Must(err)
+	defer printed.Close()
+	watch := exec.CommandContext(e.Context(), harness.Program(e, "kubectl-addons"), append([]string{"status", "--watch", "--kubeconfig", e.Kubeconfig}, args...)...)
+	watch.Stdout, watch.Stderr = printed, printed
+	e.Must(watch.Start())
+	e.Cleanup(func() { _ = watch.Wait() }) // The context has killed the process.
+	return func(pattern string) func() error {
+		return func() error {
+			// A file that cannot be read does not match.
+			if text, _ := os.ReadFile(printed.Name()); !regexp.MustCompile("(?s)" + pattern).Match(text) {
+				return errors.New(string(text))
+			}
+			return nil
+		}
 	}
 }

@@ -63,7 +63,7 @@ func (o *Options) load(ctx context.Context, allowNamespaceOnly bool) (*inventory
 	if err := o.checkStdin(nil); err != nil {
 		return nil, err
 	}
-	request := inventory.Request{AllowNamespaceOnly: allowNamespaceOnly, Files: o.ClusterFiles, Stdin: o.In, ConfigFile: o.configFile, IgnoreInstalled: o.ignoreInstalled, Progress: o.Progress}
+	request := inventory.Request{AllowNamespaceOnly: allowNamespaceOnly, Files: o.ClusterFiles, Stdin: o.In, ConfigFile: o.configFile, IgnoreInstalled: o.ignoreInstalled, Progress: o.Progress, Memory: o.Memory}
 	if len(o.ClusterFiles) == 0 {
 		var err error
 		if request.Client, err = o.Client(); err != nil {

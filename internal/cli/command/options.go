@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/addon-scheduler/addon-scheduler/internal/cluster/inventory"
 )
 
 // Options holds the flags, streams and current time that every subcommand uses.
@@ -19,6 +21,8 @@ type Options struct {
 	Now time.Time
 	// ClusterFiles holds the values of --cluster. If it is empty, the cluster is live.
 	ClusterFiles []string
+	// Memory is set by a command that loads the live cluster again and again.
+	Memory *inventory.Memory
 
 	kube            *genericclioptions.ConfigFlags
 	configFile      string

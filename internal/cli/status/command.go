@@ -12,6 +12,7 @@ import (
 
 	"github.com/addon-scheduler/addon-scheduler/internal/advice/status"
 	"github.com/addon-scheduler/addon-scheduler/internal/cli/command"
+	"github.com/addon-scheduler/addon-scheduler/internal/cluster/inventory"
 )
 
 // NewCommand returns the status subcommand.
@@ -32,6 +33,9 @@ func NewCommand(o *command.Options) *cobra.Command {
 			// A kubeconfig context that sets no namespace yields "default", so that means all unless -n asks for it.
 			case all || namespace == v1.NamespaceDefault && o.NamespaceFlag() == "":
 				namespace = ""
+			}
+			if watching {
+				o.Memory = inventory.NewMemory(cmd.Context())
 			}
 			first, err := read(cmd.Context(), o, namespace, o.Now)
 			if err != nil {

@@ -29,10 +29,17 @@ func (s *Inventory) HasEvictionWebhook() bool {
 
 // CheckEvictionWebhook makes a dry-run eviction in addon-scheduler's namespace, and in each that has add-ons. It does
 // nothing unless the cluster is live, the webhook is enabled and a replica is ready.
-func (s *Inventory) CheckEvictionWebhook(ctx context.Context) (check WebhookCheck) {
+func (s *Inventory) CheckEvictionWebhook(ctx context.Context) WebhookCheck {
 	if !s.HasEvictionWebhook() || !s.IsLive() || s.readyReplicas() == 0 {
-		return check
+		return WebhookCheck{}
 	}
+	if s.memory.webhook == nil {
+		s.memory.webhook = new(s.probeEvictionWebhook(ctx))
+	}
+	return *s.memory.webhook
+}
+
+func (s *Inventory) probeEvictionWebhook(ctx context.Context) (check WebhookCheck) {
 	namespaces := sets.New(s.deployment.Namespace)
 	for _, pod := range objects.All[*v1.Pod](s.Set) {
 		if s.Policies[0].RuleFor(pod, objects.Get[*v1.Namespace](s.Set, "", pod.Namespace)) != nil {

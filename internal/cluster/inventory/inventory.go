@@ -43,8 +43,8 @@ type Inventory struct {
 	// installed one, or if the file sets no mode.
 	assumedRouting placement.Routing
 	rescueDisabled bool
-	// probes holds the results of the dry runs that test routing. It is nil until probeRouting has made them.
-	probes []probe
+	// memory is Request.Memory, or else one that has no Mirror and serves this Inventory alone.
+	memory *Memory
 }
 
 // Deployment returns addon-scheduler's Deployment, or nil if it was not found.

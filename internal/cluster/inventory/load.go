@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -33,11 +34,13 @@ type Request struct {
 	ConfigFile      string
 	IgnoreInstalled bool
 	Progress        func(text string)
+	// Memory, if it is set, holds what earlier calls of Load have learnt about the live cluster.
+	Memory *Memory
 }
 
 // Load reads the cluster, and the configuration that applies to it.
 func Load(ctx context.Context, request Request) (*Inventory, error) {
-	s := &Inventory{request: request, Set: &objects.Set{}, listResults: map[string]objects.ListResult{}}
+	s := &Inventory{request: request, Set: &objects.Set{}, listResults: map[string]objects.ListResult{}, memory: cmp.Or(request.Memory, &Memory{})}
 	if err := s.loadObjects(ctx); err != nil {
 		return nil, err
 	}
@@ -103,7 +106,7 @@ func (s *Inventory) list(ctx context.Context, queries ...objects.Query) (err err
 		if slices.Contains(s.listedQueries, asked) {
 			continue
 		}
-		s.listedQueries = append(s.listedQueries, asked)
+		s.listedQueries, query.Mirror = append(s.listedQueries, asked), s.memory.Mirror
 		if s.listResults[query.Resource], err = s.List(ctx, query, s.request.Progress); err != nil {
 			return err
 		}

@@ -48,15 +48,15 @@ func (s *Inventory) DryRun(ctx context.Context, pod *v1.Pod) (*v1.Pod, error) {
 func (s *Inventory) probeRouting(ctx context.Context) {
 	routing, via := s.installedRouting()
 	canRoute := via != "" && s.readyReplicas() > 0
-	if s.probes != nil || s.request.IgnoreInstalled || !canRoute {
+	if s.memory.probes != nil || s.request.IgnoreInstalled || !canRoute {
 		return
 	}
 	s.request.Progress("Asking the API server whether it routes")
 	samples := s.routableSamples(routing)
 	names := slices.Sorted(maps.Keys(samples))
-	s.probes = make([]probe, len(names))
+	s.memory.probes = make([]probe, len(names))
 	workqueue.ParallelizeUntil(ctx, probeParallelism, len(names), func(i int) {
-		p, sample := &s.probes[i], samples[names[i]]
+		p, sample := &s.memory.probes[i], samples[names[i]]
 		p.namespace = names[i]
 		// Two pods are tried, because an image policy may refuse the minimal one, and a full quota the real add-on.
 		for _, pod := range []*v1.Pod{workload.ProbePod(p.namespace, sample.Labels), sample} {
@@ -107,7 +107,7 @@ func (s *Inventory) routableSamples(routing placement.Routing) map[string]*v1.Po
 }
 
 func (s *Inventory) namespacesWithResult(wanted probeResult) (namespaces []string) {
-	for _, p := range s.probes {
+	for _, p := range s.memory.probes {
 		if p.result == wanted {
 			namespaces = append(namespaces, p.namespace)
 		}
@@ -136,15 +136,15 @@ func (s *Inventory) probedStatus(who, how string) Status {
 }
 
 func (s *Inventory) uncheckedReason() string {
-	i := slices.IndexFunc(s.probes, func(p probe) bool { return p.err != nil })
+	i := slices.IndexFunc(s.memory.probes, func(p probe) bool { return p.err != nil })
 	switch {
 	case !s.IsLive() || s.request.IgnoreInstalled:
 		return "because that takes a dry run on the live cluster, with its installed rules"
 	case i < 0:
 		return "because there is no routable add-on to test with"
-	case workload.IsDryRunForbidden(s.probes[i].err):
+	case workload.IsDryRunForbidden(s.memory.probes[i].err):
 		return "because this account may not create pods in a dry run"
 	default:
-		return "because the dry run was refused: " + s.probes[i].err.Error()
+		return "because the dry run was refused: " + s.memory.probes[i].err.Error()
 	}
 }

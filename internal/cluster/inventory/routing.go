@@ -7,7 +7,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/cluster/configfile"
@@ -29,9 +28,7 @@ func (s *Inventory) listRouting(ctx context.Context) error {
 	admission, named := s.request.Client.AdmissionregistrationV1().RESTClient(), "metadata.name="+installName
 	// Only advice depends on the DaemonSet policy, so errors are ignored. An account that moves pods need not be able
 	// to read it.
-	if list, err := s.request.Client.AdmissionregistrationV1().MutatingAdmissionPolicies().List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + daemonSetPolicy}); err == nil && len(list.Items) > 0 {
-		s.Add(&list.Items[0])
-	}
+	_, _ = s.List(ctx, objects.Query{Client: admission, Resource: policiesResource, FieldSelector: "metadata.name=" + daemonSetPolicy, Mirror: s.memory.Mirror}, s.request.Progress)
 	return s.list(ctx,
 		objects.Query{Client: admission, Resource: policiesResource, FieldSelector: named, ImpactIfForbidden: without},
 		objects.Query{Client: admission, Resource: bindingsResource, ImpactIfForbidden: without},

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/cluster/words"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement/autoscaling"
@@ -33,6 +34,41 @@ type Query struct {
 	// ImpactIfForbidden is a clause that tells the user what is lost without this list, such as "default requests are
 	// missing". If it is empty, the list is required and any failure is an error.
 	ImpactIfForbidden string
+	// Mirror, if set, answers the query from memory after the first time.
+	Mirror *Mirror
+}
+
+func (q Query) list(ctx context.Context, progress func(string)) ([]Object, error) {
+	if q.Mirror != nil {
+		return q.Mirror.list(ctx, q, progress)
+	}
+	found, _, err := q.fetch(ctx, progress)
+	return found, err
+}
+
+// fetch reads the matching objects from the API server, a page at a time, and returns them with the list's resourceVersion.
+func (q Query) fetch(ctx context.Context, progress func(string)) (found []Object, version string, err error) {
+	// These are atomic because the pager fetches in a goroutine of its own.
+	var count atomic.Int64
+	var listVersion atomic.Pointer[string]
+	err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		progress(fmt.Sprintf("Reading %s: %d", q.Resource, count.Load()))
+		page, err := q.request(options).Do(ctx).Get()
+		if list, isList := page.(metav1.ListInterface); isList {
+			listVersion.Store(new(list.GetResourceVersion()))
+		}
+		return page, err
+	}).EachListItemWithAlloc(ctx, metav1.ListOptions{FieldSelector: q.FieldSelector}, func(item runtime.Object) error {
+		dropUnusedFields(item.(Object))
+		found = append(found, item.(Object))
+		count.Add(1)
+		return nil
+	})
+	return found, ptr.Deref(listVersion.Load(), ""), err
+}
+
+func (q Query) request(options metav1.ListOptions) *rest.Request {
+	return q.Client.Get().UseProtobufAsDefault().NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource).VersionedParams(&options, scheme.ParameterCodec)
 }
 
 // ListResult is the outcome of a Query.
@@ -47,20 +83,13 @@ const (
 	NotServed
 )
 
-// List adds the objects that match the query to the set, a page at a time. If an optional list is forbidden, it adds a
-// note and returns no error.
+// List adds the objects that match the query to the set. If an optional list is forbidden, it adds a note and returns
+// no error.
 func (s *Set) List(ctx context.Context, q Query, progress func(string)) (ListResult, error) {
-	// The count is atomic because the pager fetches in a goroutine of its own.
-	var count atomic.Int64
-	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		progress(fmt.Sprintf("Reading %s: %d", q.Resource, count.Load()))
-		return q.Client.Get().UseProtobufAsDefault().NamespaceIfScoped(q.Namespace, q.Namespace != "").
-			Resource(q.Resource).VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
-	}).EachListItemWithAlloc(ctx, metav1.ListOptions{FieldSelector: q.FieldSelector}, func(object runtime.Object) error {
-		s.Add(object.(Object))
-		count.Add(1)
-		return nil
-	})
+	found, err := q.list(ctx, progress)
+	for _, object := range found {
+		s.put(object)
+	}
 
 	switch {
 	case err == nil:

@@ -41,10 +41,15 @@ type objectKey struct {
 // Add adds an object, and reports whether it replaced another. It modifies the object, by clearing the fields that have
 // no bearing on scheduling.
 func (s *Set) Add(object Object) (replaced bool) {
+	dropUnusedFields(object)
+	return s.put(object)
+}
+
+// put is like Add, for an object whose unused fields have been cleared already.
+func (s *Set) put(object Object) (replaced bool) {
 	if s.positions == nil {
 		s.positions = map[objectKey]int{}
 	}
-	dropUnusedFields(object)
 	id := objectKey{goType: reflect.TypeOf(object), namespace: object.GetNamespace(), name: object.GetName()}
 	if custom, ok := object.(*metav1.PartialObjectMetadata); ok {
 		id.kind = custom.Kind
