@@ -76,6 +76,8 @@ func TestEvents(t *testing.T) {
 	const nodePool = `{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: main}}`
 	keeping := "--config=" + harness.File(t, "rehome: {automatic: true, beforeEviction: true, afterNodeLoss: true}")
 	large, dns := app("large").CPU("3"), app("dns").CPU("3").Priority("system-cluster-critical")
+	placeholder := app("placeholder").CPU("3")
+	placeholder.Spec.Priority = new(int32(-10))
 	team := func(name string) fixture.PodBuilder { return app(name).Label("team", "shop") }
 	shared, empty := team("team").OneAtATime(), app("app").Budget(0)
 	shared.Spec.Selector.MatchLabels, empty.Spec.MinAvailable = map[string]string{"team": "shop"}, nil
@@ -147,6 +149,14 @@ func TestEvents(t *testing.T) {
 		"a critical pod preempts another": {
 			cluster: slices.Concat(pair, dns.Settled("one"), large.Settled("two")), args: []string{"drain", "one"},
 			outcomes: "dns:down large:pending", code: clitest.Findings,
+		},
+		"a pod with no priority preempts a placeholder": {
+			cluster: slices.Concat(pair, large.Settled("one"), placeholder.Settled("two")), args: []string{"drain", "one"},
+			outcomes: "large:down placeholder:pending", code: clitest.Findings,
+		},
+		"a pod is preempted for its host port alone": {
+			cluster: slices.Concat(pair, app("dns").Priority("system-cluster-critical").HostPort(53).Settled("one"), app("a-port").HostPort(53).Settled("two"), started("b-young", 1)),
+			args:    []string{"drain", "one"}, outcomes: "a-port:pending b-young:up dns:down", code: clitest.Findings,
 		},
 		"the pod that started last is preempted": {
 			cluster: slices.Concat(pair, dns.Settled("one"), started("a-young", 1), started("b-old", 2)), args: []string{"drain", "one"},

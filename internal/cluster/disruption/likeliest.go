@@ -16,8 +16,12 @@ import (
 // likeliestNodeThatFits returns the likeliest of the nodes that pass the scheduler's filters, or nil. Most often that is
 // the likeliest of all, and only one node is filtered.
 func (p *play) likeliestNodeThatFits(next *pod) *node {
+	if room, isKnown := p.mostRoom[next.template.suitableNodes]; isKnown && !isWithin(next.requests, room) {
+		return nil
+	}
 	likeliest := p.likeliestNodeFor(next, func(*node) bool { return true })
 	if likeliest == nil {
+		p.mostRoom[next.template.suitableNodes] = p.mostRoomFor(next.template)
 		return nil
 	}
 	filter := p.filterFor(next)
@@ -74,9 +78,14 @@ func (p *play) likeliestNodeFor(next *pod, fits func(*node) bool) (likeliest *no
 	return likeliest
 }
 
-func (n *node) hasRoomFor(requests placement.Resources) bool {
-	left := n.allocatable.Minus(n.requested).Minus(requests)
-	return min(left.MilliCPU, left.Memory, left.Pods) >= 0
+// mostRoomFor returns, for each resource, the most that is free on any open node that suits the template.
+func (p *play) mostRoomFor(t *template) (most placement.Resources) {
+	for i, isSuitable := range p.suitableNodesFor(t) {
+		if room := p.nodes[i].room(); isSuitable && p.nodes[i].isOpen {
+			most = placement.Resources{MilliCPU: max(most.MilliCPU, room.MilliCPU), Memory: max(most.Memory, room.Memory), Pods: max(most.Pods, room.Pods)}
+		}
+	}
+	return most
 }
 
 // load returns the mean share of the node's CPU, memory and pods that is requested.

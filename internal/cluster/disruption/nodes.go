@@ -58,6 +58,15 @@ func (s *Simulation) newNode(object *v1.Node) *node {
 	return n
 }
 
+func (n *node) room() placement.Resources { return n.allocatable.Minus(n.requested) }
+
+func (n *node) hasRoomFor(requests placement.Resources) bool { return isWithin(requests, n.room()) }
+
+// isWithin reports whether the room is enough for the requests. Like the scheduler, it ignores what is not requested.
+func isWithin(requests, room placement.Resources) bool {
+	return requests.MilliCPU <= max(room.MilliCPU, 0) && requests.Memory <= max(room.Memory, 0) && requests.Pods <= room.Pods
+}
+
 // nodesNamed returns those of the nodes that exist.
 func (p *play) nodesNamed(names []string) (nodes []*node) {
 	for _, name := range names {

@@ -28,13 +28,18 @@ type preemption struct {
 // preemptFor evicts pods of a lower priority to make room for the pod, and returns their node. It returns nil if the pod
 // may not preempt, or that would not help. It follows the rules of the scheduler's DefaultPreemption plugin.
 func (p *play) preemptFor(next *pod) *node {
-	if !placement.CanPreempt(next.Pod) {
+	if !placement.AllowsPreemption(next.Pod) || next.priority() <= p.lowestPriority {
 		return nil
 	}
 	var candidates []preemption
-	for _, n := range p.nodes {
+	// An add-on may use a node whose taints it does not tolerate.
+	suitable, isAddon := p.suitableNodesFor(next.template), p.ruleFor(next.Pod) != nil
+	for i, n := range p.nodes {
 		if len(candidates) == maxPreemptionCandidates {
 			break
+		}
+		if !n.isOpen || !suitable[i] && !isAddon {
+			continue
 		}
 		if candidate := p.preemptionOn(n, next); len(candidate.victims) > 0 {
 			candidates = append(candidates, candidate)
@@ -67,41 +72,74 @@ func (p *play) costOf(c preemption, next *pod) []int64 {
 	return []int64{needsItsMark, int64(c.budgetViolations), mostImportant.priority(), priorities, int64(len(c.victims)), -p.startTimeOf(mostImportant).Unix()}
 }
 
-// preemptionOn returns the pods that must leave the node for the pod to fit, or none if that would not help. It takes all
-// lesser pods off the node, and then spares as many as it can: those that a budget protects first, and otherwise the
-// most important.
+// preemptionOn returns the pods that must leave the node for the pod to fit, or none if that would not help. It spares as
+// many lesser pods as it can: those that a budget protects first, and otherwise the most important.
 func (p *play) preemptionOn(n *node, next *pod) preemption {
-	c := preemption{node: n}
-	if !n.isOpen {
-		return c
-	}
 	lesser := lists.Filter(n.pods, func(other *pod) bool { return other.priority() < next.priority() && !workload.IsMirror(other.Pod) })
-	if len(lesser) == 0 {
-		return c
-	}
 	shuffle(p, lesser)
 	slices.SortStableFunc(lesser, p.compareImportance)
 	protected, unprotected := splitByBudget(lesser)
-	for _, other := range lesser {
-		p.vacate(other, n)
+	victims := p.victimsAmong(slices.Concat(protected, unprotected), n, next)
+	slices.SortStableFunc(victims, p.compareImportance)
+	violations := lists.Filter(victims, func(victim *pod) bool { return slices.Contains(protected, victim) })
+	return preemption{node: n, victims: victims, budgetViolations: len(violations)}
+}
+
+// victimsAmong returns those of the node's lesser pods that must leave, sparing the earlier ones first. Nearly always the
+// pod lacks only room, so sums find them, and the scheduler's filters need only confirm that.
+func (p *play) victimsAmong(lesser []*pod, n *node, next *pod) []*pod {
+	bySums := fitTest{
+		remove: func(other *pod) { n.requested = n.requested.Minus(other.requests) },
+		add:    func(other *pod) { n.requested = n.requested.Plus(other.requests) },
+		fits:   func() bool { return n.hasRoomFor(next.requests) },
 	}
-	canHelp := p.fitsOn(next, n)
-	for i, other := range slices.Concat(protected, unprotected) {
-		p.occupy(other, n)
-		if !canHelp || p.fitsOn(next, n) {
-			continue
+	byFilters := fitTest{
+		remove: func(other *pod) { p.vacate(other, n) },
+		add:    func(other *pod) { p.occupy(other, n) },
+		fits:   func() bool { return p.fitsOn(next, n) },
+	}
+	if len(lesser) == 0 || !bySums.fitsWithout(lesser) {
+		return nil
+	}
+	if victims := bySums.fewestOf(lesser); len(victims) > 0 && byFilters.fitsWithout(victims) {
+		return victims
+	}
+	if !byFilters.fitsWithout(lesser) {
+		return nil
+	}
+	return byFilters.fewestOf(lesser)
+}
+
+// fitTest tells whether one pod fits on one node, as others are removed from it and added again. Its methods leave the node
+// as it was.
+type fitTest struct {
+	remove, add func(*pod)
+	fits        func() bool
+}
+
+func (t fitTest) fitsWithout(others []*pod) bool {
+	for _, other := range others {
+		t.remove(other)
+		defer t.add(other)
+	}
+	return t.fits()
+}
+
+// fewestOf removes all the others, and adds them again in order. It returns those that the pod does not fit beside.
+func (t fitTest) fewestOf(others []*pod) (victims []*pod) {
+	for _, other := range others {
+		t.remove(other)
+	}
+	for _, other := range others {
+		if t.add(other); !t.fits() {
+			t.remove(other)
+			victims = append(victims, other)
 		}
-		p.vacate(other, n)
-		c.victims = append(c.victims, other)
-		if i < len(protected) {
-			c.budgetViolations++
-		}
 	}
-	for _, victim := range c.victims {
-		p.occupy(victim, n)
+	for _, victim := range victims {
+		t.add(victim)
 	}
-	slices.SortStableFunc(c.victims, p.compareImportance)
-	return c
+	return victims
 }
 
 // compareImportance orders pods by priority, the highest first, and then by when they started, the earliest first.

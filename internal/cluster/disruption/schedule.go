@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/cluster/simulate"
+	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 	"github.com/addon-scheduler/addon-scheduler/internal/workload"
 )
 
@@ -25,6 +26,7 @@ func (p *play) startWaiting() {
 	slices.SortStableFunc(p.waiting, func(a, b *pod) int { return cmp.Compare(b.priority(), a.priority()) })
 	var unplaced []*pod
 	fitsNowhere := map[*template]bool{}
+	p.mostRoom = map[*[]bool]placement.Resources{}
 	for len(p.waiting) > 0 {
 		next := p.takeNextWaiting()
 		var target *node
@@ -56,10 +58,14 @@ func (p *play) findNodeFor(next *pod) *node {
 		return target
 	}
 	p.isCrowded = true
-	if target := p.preemptFor(next); target != nil {
-		return target
+	target := p.preemptFor(next)
+	if target == nil {
+		target = p.growFor(next)
 	}
-	return p.growFor(next)
+	if target != nil {
+		p.mostRoom = map[*[]bool]placement.Resources{}
+	}
+	return target
 }
 
 // schedule returns the node that the scheduler chooses, or nil. In a large cluster it scores no application's pod, because

@@ -2,6 +2,7 @@ package disruption
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	v1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/cluster/inventory"
 	"github.com/addon-scheduler/addon-scheduler/internal/cluster/simulate"
@@ -81,6 +83,8 @@ type Simulation struct {
 	relateOnce   sync.Once
 	// suitableNodes caches which nodes the pods of each template could use. Its keys come from suitabilityKey.
 	suitableNodes map[string]*[]bool
+	// lowestPriority is that of the least important pod. A pod must be above it to preempt another.
+	lowestPriority int64
 	// serial makes the names of new pods and nodes unique.
 	serial int
 }
@@ -90,7 +94,7 @@ func New(config Config) *Simulation {
 	s := &Simulation{
 		Config: config, owners: config.Source.Workloads(), defaulter: simulate.NewDefaulter(config.Source.Set),
 		nodesByName: map[string]*node{}, zones: map[string]int{}, kinds: map[nodeKind]int{}, appsByRef: map[workload.Ref]*app{}, appsIn: map[string][]*app{},
-		suitableNodes: map[string]*[]bool{},
+		suitableNodes: map[string]*[]bool{}, lowestPriority: math.MaxInt32,
 	}
 	for _, object := range config.Nodes {
 		n := s.newNode(object)
@@ -98,6 +102,7 @@ func New(config Config) *Simulation {
 	}
 	for _, running := range config.Pods {
 		s.follow(running)
+		s.lowestPriority = min(s.lowestPriority, int64(corehelpers.PodPriority(running.Pod)))
 	}
 	s.findBudgets()
 	s.findDependencies()
@@ -143,6 +148,9 @@ type play struct {
 
 	// waiting holds the pods that have no node, and starting those that have one and are not yet Ready.
 	waiting, starting []*pod
+	// mostRoom holds the most room on each set of suitable nodes on which a waiting pod has just found too little. It
+	// spares the other waiting pods their search.
+	mostRoom map[*[]bool]placement.Resources
 	// lostZone is the zone in which no node can be added, and spotIsGone says that no spot node can be.
 	lostZone   string
 	spotIsGone bool
@@ -158,9 +166,12 @@ func (p *play) run(event Event) *Result {
 	for ref := range p.result.Fates {
 		total.Fates[ref] = &Fate{Harm: Harm{Outcome: Up}, Timeline: map[int]Outcome{}, Pools: p.appsByRef[ref].pools()}
 	}
-	prepared, unplaced := len(p.undo), p.waiting
+	// A pod that the changes leave without a node is not placed later, like one that is Pending now.
+	p.result = total
+	p.noteWhoStillWaits()
+	prepared := len(p.undo)
 	for _, disrupt := range event {
-		p.result, p.waiting, p.lostZone, p.spotIsGone = newResult(), slices.Clone(unplaced), "", false
+		p.result, p.waiting, p.lostZone, p.spotIsGone = newResult(), nil, "", false
 		p.result.Steps = total.Steps
 		disrupt(p)
 		p.finish()
@@ -187,11 +198,7 @@ func (p *play) step() int { return max(0, len(p.result.Steps)-1) }
 // finish lets the keeper tidy up, and records what has not come back.
 func (p *play) finish() {
 	p.settle()
-	for _, pod := range p.waiting {
-		if p.result.OutcomeOf(pod.app.ref).Compare(Pending) < 0 {
-			p.harm(pod.app, p.whyItWaits(pod))
-		}
-	}
+	p.noteWhoStillWaits()
 	if p.Keeper.Automatic && !p.AssumesRoom {
 		p.bringHome(p.touchedApps())
 	}
@@ -199,6 +206,14 @@ func (p *play) finish() {
 		fate.Pools = p.appsByRef[ref].pools()
 	}
 	p.concludeOutages()
+}
+
+func (p *play) noteWhoStillWaits() {
+	for _, pod := range p.waiting {
+		if p.result.OutcomeOf(pod.app.ref).Compare(Pending) < 0 {
+			p.harm(pod.app, p.whyItWaits(pod))
+		}
+	}
 }
 
 func (p *play) touchedApps() (apps []*app) {
