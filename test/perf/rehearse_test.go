@@ -24,14 +24,39 @@ import (
 
 // BenchmarkRehearse runs each event beside doctor, on one cluster and on ten times that.
 func BenchmarkRehearse(b *testing.B) {
+	b.Run("busy", func(b *testing.B) { timeRehearsals(b, busyCluster) })
+	b.Run("full", func(b *testing.B) { timeRehearsals(b, fullCluster) })
+}
+
+func timeRehearsals(b *testing.B, cluster func(size int) []runtime.Object) {
 	for _, size := range []int{100, 1000} {
-		input := writeObjects(b, busyCluster(size))
-		for _, verb := range [][]string{{"Found", "doctor"}, {"An upgrade", "rehearse", "upgrade"}, {"The loss", "rehearse", "node"}, {"The loss", "rehearse", "zone"}} {
+		input := writeObjects(b, cluster(size))
+		for _, verb := range [][]string{{"Scheduler:", "doctor"}, {"An upgrade", "rehearse", "upgrade"}, {"The loss", "rehearse", "node"}, {"The loss", "rehearse", "zone"}} {
 			b.Run(fmt.Sprintf("nodes=%d/%s", size, strings.Join(verb[1:], "-")), func(b *testing.B) {
 				timeCommand(b, input, verb[0], slices.Concat(verb[1:], []string{"--cluster", input})...)
 			})
 		}
 	}
+}
+
+// fullCluster is a rehearsal's worst case. Each node has 30 pods and no room for another, and a quarter of the
+// Deployments may preempt. So most pods that lose their node either wait or displace others.
+func fullCluster(size int) (all []runtime.Object) {
+	random := rand.New(rand.NewPCG(1, 0))
+	var places []string
+	for i := range size {
+		node := fixture.Regular(fmt.Sprint("regular-", i)).CPU("16").Zone(fmt.Sprint("zone-", i%3))
+		all, places = append(all, node), append(places, slices.Repeat([]string{node.Name}, 30)...)
+	}
+	random.Shuffle(len(places), func(i, j int) { places[i], places[j] = places[j], places[i] })
+	for i := 0; len(places) > 0; i++ {
+		pod, replicas := fixture.Pod(fmt.Sprint("team-", i/20), fmt.Sprint("app-", i)).CPU("530m"), min(1+random.IntN(3), len(places))
+		if i%4 == 0 {
+			pod.Spec.Priority = new(int32(1000))
+		}
+		all, places = append(all, pod.Settled(places[:replicas]...)...), places[replicas:]
+	}
+	return all
 }
 
 // busyCluster returns a cluster with 30 pods for each node, in Deployments of one to five. A third of those have a budget,
