@@ -239,6 +239,18 @@ func TestEvents(t *testing.T) {
 	}
 }
 
+// Once hog has stopped, node two has room for web, which would rather run there.
+func TestAPreemptedPodKeepsItsRoomWhileItStops(t *testing.T) {
+	nodes := list{fixture.Regular("one"), fixture.Regular("two"), fixture.Spot("spare").CPU("1").Taint("last-resort:PreferNoSchedule")}
+	dns, web := app("dns").CPU("3").Priority("system-cluster-critical"), app("web").CPU("1").Tolerate(fixture.SpotLabel)
+	cluster := slices.Concat(nodes, dns.Settled("one"), web.Settled("one"), app("hog").CPU("4").Settled("two"))
+	report := clitest.Decode[rehearse.Report](t, run(t, cluster, "", "drain", "one", "-o=json"))
+	i := slices.IndexFunc(report.Workloads, func(w rehearse.Workload) bool { return w.Name == "web" })
+	if pool := report.Workloads[i].EndsIn; pool != "spot" {
+		t.Errorf("web ends in pool %s, want spot", pool)
+	}
+}
+
 func TestOneSurgeNodeMendsMany(t *testing.T) {
 	cluster := list{fixture.Regular("one")}
 	for _, name := range []string{"first", "second", "third"} {

@@ -38,7 +38,8 @@ func (p *play) preemptFor(next *pod) *node {
 		if len(candidates) == maxPreemptionCandidates {
 			break
 		}
-		if !n.isOpen || !suitable[i] && !isAddon {
+		isCandidate := n.isOpen && len(p.terminating[n]) == 0 && (suitable[i] || isAddon)
+		if !isCandidate {
 			continue
 		}
 		if candidate := p.preemptionOn(n, next); len(candidate.victims) > 0 {
@@ -54,7 +55,23 @@ func (p *play) preemptFor(next *pod) *node {
 		why := "it is preempted by " + next.app.ref.Qualified()
 		p.restart(victim, Harm{Cause: Preempted, Why: why}).whyItWasCreated = why
 	}
+	// A victim's successor is created at once, so it most often looks for a node before any room is left over on this one.
+	if areSlowToStop := p.shuffle == nil || p.shuffle.IntN(2) == 0; areSlowToStop {
+		p.terminating[best.node] = best.victims
+		for _, victim := range best.victims {
+			p.occupy(victim, best.node)
+		}
+	}
 	return best.node
+}
+
+// letVictimsStop frees the room that preempted pods have kept while they were terminating.
+func (p *play) letVictimsStop() {
+	for n, victims := range p.terminating {
+		for _, victim := range victims {
+			p.vacate(victim, n)
+		}
+	}
 }
 
 // costOf returns what the scheduler compares candidates by, in order. An add-on first tries the nodes that it could use

@@ -26,7 +26,8 @@ func (p *play) startWaiting() {
 	slices.SortStableFunc(p.waiting, func(a, b *pod) int { return cmp.Compare(b.priority(), a.priority()) })
 	var unplaced []*pod
 	fitsNowhere := map[*template]bool{}
-	p.mostRoom = map[*[]bool]placement.Resources{}
+	p.mostRoom, p.terminating = map[*[]bool]placement.Resources{}, map[*node][]*pod{}
+	defer p.letVictimsStop()
 	for len(p.waiting) > 0 {
 		next := p.takeNextWaiting()
 		var target *node

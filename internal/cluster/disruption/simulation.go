@@ -148,6 +148,8 @@ type play struct {
 
 	// waiting holds the pods that have no node, and starting those that have one and are not yet Ready.
 	waiting, starting []*pod
+	// terminating holds the preempted pods that take up room until the other waiting pods have had their turn.
+	terminating map[*node][]*pod
 	// mostRoom holds the most room on each set of suitable nodes on which a waiting pod has just found too little. It
 	// spares the other waiting pods their search.
 	mostRoom map[*[]bool]placement.Resources
