@@ -247,6 +247,9 @@ func (c *randomCluster) wantAsForeseen(foreseen map[appName]rehearse.Workload, b
 			events, _ := c.Shell("kubectl events -n " + ns + " | grep -E 'Scheduled|Preempt|Mov|FailedScheduling'") // It is only for the log.
 			c.Log(events)
 		}
+		// Too many clusters at once can keep the eviction webhook from answering in time.
+		unanswered, _ := c.Shell("kubectl get --raw /metrics | grep ^apiserver_admission_webhook_fail_open_count")
+		c.Log(unanswered)
 	}
 	slices.Sort(summary)
 	c.Log("As foreseen:", strings.Join(summary, " "))

@@ -95,8 +95,10 @@ func (p *play) askForEvictions(left []*eviction, drainer Drainer) (changed bool)
 		p.restart(e.pod, e.explain(Harm{}))
 		changed = true
 	}
-	// The successors of the evicted pods are created before the keeper's replacements, and take their room first.
-	p.startWaiting()
+	// The successors of the evicted pods are most often created before the keeper's replacements, and take their room first.
+	if p.goesAsUsual() {
+		p.startWaiting()
+	}
 	for _, e := range held {
 		if e.node != nil {
 			e.notHeld = p.replaceFirst(e.pod, move.ByDrain)

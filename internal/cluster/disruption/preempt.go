@@ -56,7 +56,7 @@ func (p *play) preemptFor(next *pod) *node {
 		p.restart(victim, Harm{Cause: Preempted, Why: why}).whyItWasCreated = why
 	}
 	// A victim's successor is created at once, so it most often looks for a node before any room is left over on this one.
-	if areSlowToStop := p.shuffle == nil || p.shuffle.IntN(2) == 0; areSlowToStop {
+	if p.goesAsUsual() {
 		p.terminating[best.node] = best.victims
 		for _, victim := range best.victims {
 			p.occupy(victim, best.node)

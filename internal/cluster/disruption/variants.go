@@ -86,6 +86,9 @@ func (p *play) takeNextWaiting() *pod {
 	return next
 }
 
+// goesAsUsual decides a race. It always ends in the usual way in the first variant, and half of the time in the others.
+func (p *play) goesAsUsual() bool { return p.shuffle == nil || p.shuffle.IntN(2) == 0 }
+
 // shuffle changes the order of the items in every variant but the first.
 func shuffle[T *eviction | *pod | preemption](p *play, items []T) {
 	if p.shuffle != nil {
