@@ -150,8 +150,8 @@ func (c *randomCluster) readyPods(app appName) int {
 // settle waits until each workload has all its pods Ready, or has lacked one for so long that it is not going to come.
 func (c *randomCluster) settle() {
 	c.Helper()
-	// The scheduler backs off for up to ten seconds before it tries a pod again.
-	const patience = 12 * time.Second
+	// An add-on waits 15 seconds before it is rescued, and the scheduler may then back off for ten more.
+	const patience = 27 * time.Second
 	lastBusy := time.Now()
 	c.Eventually(func() error {
 		ready, isStuck := map[appName]int{}, map[appName]bool{}
