@@ -1,6 +1,7 @@
 package rehearse_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -28,9 +29,46 @@ func TestALargeClusterKeepsEveryConstraint(t *testing.T) {
 		app("port").HostPort(443).Settled("lost", "b"),
 		app("zonal").Claim("data").Settled("lost"),
 	)
-	const want = "apart:pending bare:blocks follower:down leader:up lenient:short pair:short port:short shunned:pending shy:up strict:pending zonal:pending"
-	ballast := append(app("ballast").BestEffort().Settled(slices.Repeat([]string{"full"}, 1000)...), fixture.Regular("full").Zone("c").Taint("full:NoSchedule").Pods(1000))
-	for name, objects := range map[string]list{"small": cluster, "large": slices.Concat(cluster, ballast)} {
+	wantAtBothSizes(t, cluster, "apart:pending bare:blocks follower:down leader:up lenient:short pair:short port:short shunned:pending shy:up strict:pending zonal:pending")
+}
+
+// In a large cluster, sums choose the victims. The filters must still have the last word.
+func TestALargeClusterPreemptsForEveryConstraint(t *testing.T) {
+	cluster := slices.Concat(list{fixture.Regular("lost"), fixture.Regular("two")}, app("large").CPU("3").Settled("two"), app("port").HostPort(53).Settled("two"))
+	t.Run("for room", func(t *testing.T) {
+		wantAtBothSizes(t, slices.Concat(cluster, critical("dns").Settled("lost")), "dns:down large:pending port:up")
+	})
+	t.Run("for room and a host port", func(t *testing.T) {
+		wantAtBothSizes(t, slices.Concat(cluster, critical("dns").HostPort(53).Settled("lost")), "dns:down large:pending port:pending")
+	})
+}
+
+func TestVictimsComeFromTheWholeCluster(t *testing.T) {
+	var nodes []string
+	cluster := list{fixture.Regular("lost").CPU("8")}
+	for i := range 20 {
+		nodes = append(nodes, fmt.Sprintf("node-%02d", i))
+		cluster = append(cluster, fixture.Regular(nodes[i]))
+	}
+	cluster = slices.Concat(cluster, ballast(), critical("dns").Settled("lost", "lost"), app("first").CPU("3").Settled(nodes[:10]...), app("last").CPU("3").Settled(nodes[10:]...))
+	report := clitest.Decode[rehearse.Report](t, run(t, cluster, "", "drain", "lost", "-o=json"))
+	if got, want := outcomesOf(report), "ballast:up dns:down first:pending last:pending"; got != want {
+		t.Errorf("the outcomes are %s, want %s", got, want)
+	}
+}
+
+func critical(name string) fixture.PodBuilder {
+	return app(name).CPU("3").Priority("system-cluster-critical")
+}
+
+// ballast returns enough pods to make a cluster large, on a node that no other pod can use.
+func ballast() list {
+	return append(app("ballast").BestEffort().Settled(slices.Repeat([]string{"full"}, 1000)...), fixture.Regular("full").Zone("c").Taint("full:NoSchedule").Pods(1000))
+}
+
+// wantAtBothSizes checks the outcomes of draining the node named lost, with ballast and without.
+func wantAtBothSizes(t *testing.T, cluster list, want string) {
+	for name, objects := range map[string]list{"small": cluster, "large": slices.Concat(cluster, ballast())} {
 		t.Run(name, func(t *testing.T) {
 			report := clitest.Decode[rehearse.Report](t, run(t, objects, "", "drain", "lost", "-o=json"))
 			isLarge := slices.ContainsFunc(report.Assumptions, func(text string) bool { return strings.Contains(text, "this large") })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/lists"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
@@ -31,26 +32,10 @@ func (p *play) preemptFor(next *pod) *node {
 	if !placement.AllowsPreemption(next.Pod) || next.priority() <= p.lowestPriority {
 		return nil
 	}
-	var candidates []preemption
-	// An add-on may use a node whose taints it does not tolerate.
-	suitable, isAddon := p.suitableNodesFor(next.template), p.ruleFor(next.Pod) != nil
-	for i, n := range p.nodes {
-		if len(candidates) == maxPreemptionCandidates {
-			break
-		}
-		isCandidate := n.isOpen && len(p.terminating[n]) == 0 && (suitable[i] || isAddon)
-		if !isCandidate {
-			continue
-		}
-		if candidate := p.preemptionOn(n, next); len(candidate.victims) > 0 {
-			candidates = append(candidates, candidate)
-		}
-	}
-	if len(candidates) == 0 {
+	best := p.choosePreemption(next)
+	if best == nil {
 		return nil
 	}
-	shuffle(p, candidates)
-	best := slices.MinFunc(candidates, func(a, b preemption) int { return slices.Compare(p.costOf(a, next), p.costOf(b, next)) })
 	for _, victim := range best.victims {
 		why := "it is preempted by " + next.app.ref.Qualified()
 		p.restart(victim, Harm{Cause: Preempted, Why: why}).whyItWasCreated = why
@@ -65,11 +50,57 @@ func (p *play) preemptFor(next *pod) *node {
 	return best.node
 }
 
+// choosePreemption returns the preemption that the scheduler would choose, or nil. Nearly always the pod lacks only room.
+// So in a large cluster sums choose first, and the slow filters need only confirm that one choice.
+func (p *play) choosePreemption(next *pod) *preemption {
+	if p.IsLarge() {
+		best := p.cheapestPreemption(next, victimsBySums)
+		if best != nil && p.byFilters(best.node, next).fitsWithout(best.victims) {
+			return best
+		}
+	}
+	return p.cheapestPreemption(next, p.victimsByFilters)
+}
+
+// cheapestPreemption compares the first few nodes on which the search finds victims. It returns nil if there are none.
+func (p *play) cheapestPreemption(next *pod, search victimSearch) *preemption {
+	var candidates []preemption
+	// An add-on may use a node whose taints it does not tolerate.
+	suitable, isAddon := p.suitableNodesFor(next.template), p.ruleFor(next.Pod) != nil
+	for offset := range p.nodes {
+		i := (p.firstToPreemptOn + offset) % len(p.nodes)
+		if len(candidates) == maxPreemptionCandidates {
+			p.firstToPreemptOn = i
+			break
+		}
+		n := p.nodes[i]
+		isCandidate := n.isOpen && len(p.terminating[n]) == 0 && (suitable[i] || isAddon)
+		if !isCandidate {
+			continue
+		}
+		if candidate := p.preemptionOn(n, next, search); len(candidate.victims) > 0 {
+			candidates = append(candidates, candidate)
+		}
+	}
+	if len(candidates) == 0 {
+		return nil
+	}
+	shuffle(p, candidates)
+	return new(slices.MinFunc(candidates, func(a, b preemption) int { return slices.Compare(p.costOf(a, next), p.costOf(b, next)) }))
+}
+
 // letVictimsStop frees the room that preempted pods have kept while they were terminating.
 func (p *play) letVictimsStop() {
 	for n, victims := range p.terminating {
 		for _, victim := range victims {
 			p.vacate(victim, n)
+		}
+		// The scheduler's cache keeps a node's host ports as a set, so a victim also frees a port that its preemptor holds.
+		if slices.ContainsFunc(victims, (*pod).hasHostPorts) {
+			for _, stays := range lists.Filter(n.pods, (*pod).hasHostPorts) {
+				p.vacate(stays, n)
+				p.occupy(stays, n)
+			}
 		}
 	}
 }
@@ -91,72 +122,15 @@ func (p *play) costOf(c preemption, next *pod) []int64 {
 
 // preemptionOn returns the pods that must leave the node for the pod to fit, or none if that would not help. It spares as
 // many lesser pods as it can: those that a budget protects first, and otherwise the most important.
-func (p *play) preemptionOn(n *node, next *pod) preemption {
+func (p *play) preemptionOn(n *node, next *pod, search victimSearch) preemption {
 	lesser := lists.Filter(n.pods, func(other *pod) bool { return other.priority() < next.priority() && !workload.IsMirror(other.Pod) })
 	shuffle(p, lesser)
 	slices.SortStableFunc(lesser, p.compareImportance)
 	protected, unprotected := splitByBudget(lesser)
-	victims := p.victimsAmong(slices.Concat(protected, unprotected), n, next)
+	victims := search(slices.Concat(protected, unprotected), n, next)
 	slices.SortStableFunc(victims, p.compareImportance)
 	violations := lists.Filter(victims, func(victim *pod) bool { return slices.Contains(protected, victim) })
 	return preemption{node: n, victims: victims, budgetViolations: len(violations)}
-}
-
-// victimsAmong returns those of the node's lesser pods that must leave, sparing the earlier ones first. Nearly always the
-// pod lacks only room, so sums find them, and the scheduler's filters need only confirm that.
-func (p *play) victimsAmong(lesser []*pod, n *node, next *pod) []*pod {
-	bySums := fitTest{
-		remove: func(other *pod) { n.requested = n.requested.Minus(other.requests) },
-		add:    func(other *pod) { n.requested = n.requested.Plus(other.requests) },
-		fits:   func() bool { return n.hasRoomFor(next.requests) },
-	}
-	byFilters := fitTest{
-		remove: func(other *pod) { p.vacate(other, n) },
-		add:    func(other *pod) { p.occupy(other, n) },
-		fits:   func() bool { return p.fitsOn(next, n) },
-	}
-	if len(lesser) == 0 || !bySums.fitsWithout(lesser) {
-		return nil
-	}
-	if victims := bySums.fewestOf(lesser); len(victims) > 0 && byFilters.fitsWithout(victims) {
-		return victims
-	}
-	if !byFilters.fitsWithout(lesser) {
-		return nil
-	}
-	return byFilters.fewestOf(lesser)
-}
-
-// fitTest tells whether one pod fits on one node, as others are removed from it and added again. Its methods leave the node
-// as it was.
-type fitTest struct {
-	remove, add func(*pod)
-	fits        func() bool
-}
-
-func (t fitTest) fitsWithout(others []*pod) bool {
-	for _, other := range others {
-		t.remove(other)
-		defer t.add(other)
-	}
-	return t.fits()
-}
-
-// fewestOf removes all the others, and adds them again in order. It returns those that the pod does not fit beside.
-func (t fitTest) fewestOf(others []*pod) (victims []*pod) {
-	for _, other := range others {
-		t.remove(other)
-	}
-	for _, other := range others {
-		if t.add(other); !t.fits() {
-			t.remove(other)
-			victims = append(victims, other)
-		}
-	}
-	for _, victim := range victims {
-		t.add(victim)
-	}
-	return victims
 }
 
 // compareImportance orders pods by priority, the highest first, and then by when they started, the earliest first.
@@ -190,3 +164,5 @@ func splitByBudget(pods []*pod) (protected, unprotected []*pod) {
 }
 
 func (p *pod) priority() int64 { return int64(corehelpers.PodPriority(p.Pod)) }
+
+func (p *pod) hasHostPorts() bool { return len(schedulerutil.GetHostPorts(p.Pod)) > 0 }

@@ -150,6 +150,9 @@ type play struct {
 	waiting, starting []*pod
 	// terminating holds the preempted pods that take up room until the other waiting pods have had their turn.
 	terminating map[*node][]*pod
+	// firstToPreemptOn is the index of the node at which the next search for victims begins. The scheduler begins at a
+	// random one, so victims come from the whole cluster.
+	firstToPreemptOn int
 	// mostRoom holds the most room on each set of suitable nodes on which a waiting pod has just found too little. It
 	// spares the other waiting pods their search.
 	mostRoom map[*[]bool]placement.Resources
@@ -174,7 +177,7 @@ func (p *play) run(event Event) *Result {
 	prepared := len(p.undo)
 	for _, disrupt := range event {
 		p.result, p.waiting, p.lostZone, p.spotIsGone = newResult(), nil, "", false
-		p.result.Steps = total.Steps
+		p.result.Steps, p.firstToPreemptOn = total.Steps, 0
 		disrupt(p)
 		p.finish()
 		total.Steps = p.result.Steps
