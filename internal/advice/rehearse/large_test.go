@@ -78,3 +78,12 @@ func wantAtBothSizes(t *testing.T, cluster list, want string) {
 		})
 	}
 }
+
+// A node whose victims are still terminating may be the best for the next preemption too.
+func TestTwoPodsPreemptOnOneNode(t *testing.T) {
+	placeholder := app("placeholder").CPU("3")
+	placeholder.Spec.Priority = new(int32(-10))
+	nodes := list{fixture.Regular("lost").CPU("8"), fixture.Regular("spare").CPU("8"), fixture.Regular("busy")}
+	cluster := slices.Concat(nodes, critical("dns").Settled("lost", "lost"), placeholder.Settled("spare", "spare"), app("web").CPU("3").Settled("busy"))
+	wantAtBothSizes(t, cluster, "dns:down placeholder:pending web:up")
+}

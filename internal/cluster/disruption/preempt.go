@@ -36,14 +36,17 @@ func (p *play) preemptFor(next *pod) *node {
 	if best == nil {
 		return nil
 	}
+	// A victim's successor is created at once, so it most often looks for a node before any room is left over on this one.
+	roomIsKept := p.goesAsUsual()
 	for _, victim := range best.victims {
+		if slices.Contains(p.terminating[best.node], victim) {
+			continue
+		}
 		why := "it is preempted by " + next.app.ref.Qualified()
 		p.restart(victim, Harm{Cause: Preempted, Why: why}).whyItWasCreated = why
-	}
-	// A victim's successor is created at once, so it most often looks for a node before any room is left over on this one.
-	if p.goesAsUsual() {
-		p.terminating[best.node] = best.victims
-		for _, victim := range best.victims {
+		// The scheduler's cache cannot hold two pods with one host port: removing either would free it.
+		if roomIsKept && !victim.hasHostPorts() {
+			p.terminating[best.node] = append(p.terminating[best.node], victim)
 			p.occupy(victim, best.node)
 		}
 	}
@@ -74,7 +77,7 @@ func (p *play) cheapestPreemption(next *pod, search victimSearch) *preemption {
 			break
 		}
 		n := p.nodes[i]
-		isCandidate := n.isOpen && len(p.terminating[n]) == 0 && (suitable[i] || isAddon)
+		isCandidate := n.isOpen && (suitable[i] || isAddon)
 		if !isCandidate {
 			continue
 		}
@@ -95,13 +98,6 @@ func (p *play) letVictimsStop() {
 		for _, victim := range victims {
 			p.vacate(victim, n)
 		}
-		// The scheduler's cache keeps a node's host ports as a set, so a victim also frees a port that its preemptor holds.
-		if slices.ContainsFunc(victims, (*pod).hasHostPorts) {
-			for _, stays := range lists.Filter(n.pods, (*pod).hasHostPorts) {
-				p.vacate(stays, n)
-				p.occupy(stays, n)
-			}
-		}
 	}
 }
 
@@ -121,9 +117,11 @@ func (p *play) costOf(c preemption, next *pod) []int64 {
 }
 
 // preemptionOn returns the pods that must leave the node for the pod to fit, or none if that would not help. It spares as
-// many lesser pods as it can: those that a budget protects first, and otherwise the most important.
+// many lesser pods as it can: those that a budget protects first, and otherwise the most important. A pod that is terminating
+// may be a victim again.
 func (p *play) preemptionOn(n *node, next *pod, search victimSearch) preemption {
-	lesser := lists.Filter(n.pods, func(other *pod) bool { return other.priority() < next.priority() && !workload.IsMirror(other.Pod) })
+	occupants := slices.Concat(n.pods, p.terminating[n])
+	lesser := lists.Filter(occupants, func(other *pod) bool { return other.priority() < next.priority() && !workload.IsMirror(other.Pod) })
 	shuffle(p, lesser)
 	slices.SortStableFunc(lesser, p.compareImportance)
 	protected, unprotected := splitByBudget(lesser)
