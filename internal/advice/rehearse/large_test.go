@@ -36,10 +36,10 @@ func TestALargeClusterKeepsEveryConstraint(t *testing.T) {
 func TestALargeClusterPreemptsForEveryConstraint(t *testing.T) {
 	cluster := slices.Concat(list{fixture.Regular("lost"), fixture.Regular("two")}, app("large").CPU("3").Settled("two"), app("port").HostPort(53).Settled("two"))
 	t.Run("for room", func(t *testing.T) {
-		wantAtBothSizes(t, slices.Concat(cluster, critical("dns").Settled("lost")), "dns:down large:pending port:up")
+		wantAtBothSizes(t, slices.Concat(cluster, criticalDNS().Settled("lost")), "dns:down large:pending port:up")
 	})
 	t.Run("for room and a host port", func(t *testing.T) {
-		wantAtBothSizes(t, slices.Concat(cluster, critical("dns").HostPort(53).Settled("lost")), "dns:down large:pending port:pending")
+		wantAtBothSizes(t, slices.Concat(cluster, criticalDNS().HostPort(53).Settled("lost")), "dns:down large:pending port:pending")
 	})
 }
 
@@ -50,15 +50,15 @@ func TestVictimsComeFromTheWholeCluster(t *testing.T) {
 		nodes = append(nodes, fmt.Sprintf("node-%02d", i))
 		cluster = append(cluster, fixture.Regular(nodes[i]))
 	}
-	cluster = slices.Concat(cluster, ballast(), critical("dns").Settled("lost", "lost"), app("first").CPU("3").Settled(nodes[:10]...), app("last").CPU("3").Settled(nodes[10:]...))
+	cluster = slices.Concat(cluster, ballast(), criticalDNS().Settled("lost", "lost"), app("first").CPU("3").Settled(nodes[:10]...), app("last").CPU("3").Settled(nodes[10:]...))
 	report := clitest.Decode[rehearse.Report](t, run(t, cluster, "", "drain", "lost", "-o=json"))
 	if got, want := outcomesOf(report), "ballast:up dns:down first:pending last:pending"; got != want {
 		t.Errorf("the outcomes are %s, want %s", got, want)
 	}
 }
 
-func critical(name string) fixture.PodBuilder {
-	return app(name).CPU("3").Priority("system-cluster-critical")
+func criticalDNS() fixture.PodBuilder {
+	return app("dns").CPU("3").Priority("system-cluster-critical")
 }
 
 // ballast returns enough pods to make a cluster large, on a node that no other pod can use.
@@ -84,6 +84,6 @@ func TestTwoPodsPreemptOnOneNode(t *testing.T) {
 	placeholder := app("placeholder").CPU("3")
 	placeholder.Spec.Priority = new(int32(-10))
 	nodes := list{fixture.Regular("lost").CPU("8"), fixture.Regular("spare").CPU("8"), fixture.Regular("busy")}
-	cluster := slices.Concat(nodes, critical("dns").Settled("lost", "lost"), placeholder.Settled("spare", "spare"), app("web").CPU("3").Settled("busy"))
+	cluster := slices.Concat(nodes, criticalDNS().Settled("lost", "lost"), placeholder.Settled("spare", "spare"), app("web").CPU("3").Settled("busy"))
 	wantAtBothSizes(t, cluster, "dns:down placeholder:pending web:up")
 }
