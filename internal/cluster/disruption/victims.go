@@ -16,17 +16,17 @@ func victimsBySums(lesser []*pod, n *node, next *pod) []*pod {
 // victimsByFilters is the victimSearch that asks the scheduler's filters. They are slow, so it first lets them confirm
 // what the sums find.
 func (p *play) victimsByFilters(lesser []*pod, n *node, next *pod) []*pod {
-	if len(lesser) == 0 || !bySums(n, next).fitsWithout(lesser) {
+	sums, filters := bySums(n, next), p.byFilters(n, next)
+	if len(lesser) == 0 || !sums.fitsWithout(lesser) {
 		return nil
 	}
-	test := p.byFilters(n, next)
-	if victims := victimsBySums(lesser, n, next); len(victims) > 0 && test.fitsWithout(victims) {
+	if victims := sums.fewestOf(lesser); len(victims) > 0 && filters.fitsWithout(victims) {
 		return victims
 	}
-	if !test.fitsWithout(lesser) {
+	if !filters.fitsWithout(lesser) {
 		return nil
 	}
-	return test.fewestOf(lesser)
+	return filters.fewestOf(lesser)
 }
 
 // fitTest tells whether one pod fits on one node, as others are removed from it and added again. Its methods leave the node
