@@ -87,3 +87,17 @@ func TestTwoPodsPreemptOnOneNode(t *testing.T) {
 	cluster := slices.Concat(nodes, criticalDNS().Settled("lost", "lost"), placeholder.Settled("spare", "spare"), app("web").CPU("3").Settled("busy"))
 	wantAtBothSizes(t, cluster, "dns:down placeholder:pending web:up")
 }
+
+// The victim's room is not yet free, so the second pod preempts too, and finds a cheaper victim elsewhere.
+func TestAVictimWithAHostPortKeepsItsRoomWhileItTerminates(t *testing.T) {
+	placeholder := app("placeholder").CPU("4")
+	placeholder.Spec.Priority = new(int32(-10))
+	cluster := slices.Concat(
+		list{fixture.Regular("lost"), fixture.Regular("two"), fixture.Regular("spare")},
+		app("dns").Priority("system-node-critical").HostPort(53).Select(v1.LabelHostname, "two").Settled("lost"),
+		app("second").Priority("system-cluster-critical").CPU("2").Settled("lost"),
+		app("port").CPU("3").HostPort(53).Select(v1.LabelHostname, "two").Settled("two"),
+		placeholder.Settled("spare"),
+	)
+	wantAtBothSizes(t, cluster, "dns:down placeholder:pending port:pending second:down")
+}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
-	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/lists"
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
@@ -44,8 +43,7 @@ func (p *play) preemptFor(next *pod) *node {
 		}
 		why := "it is preempted by " + next.app.ref.Qualified()
 		p.restart(victim, Harm{Cause: Preempted, Why: why}).whyItWasCreated = why
-		// The scheduler's cache cannot hold two pods with one host port: removing either would free it.
-		if roomIsKept && !victim.hasHostPorts() {
+		if roomIsKept {
 			p.terminating[best.node] = append(p.terminating[best.node], victim)
 			p.occupy(victim, best.node)
 		}
@@ -162,5 +160,3 @@ func splitByBudget(pods []*pod) (protected, unprotected []*pod) {
 }
 
 func (p *pod) priority() int64 { return int64(corehelpers.PodPriority(p.Pod)) }
-
-func (p *pod) hasHostPorts() bool { return len(schedulerutil.GetHostPorts(p.Pod)) > 0 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/addon-scheduler/addon-scheduler/internal/placement"
 )
@@ -47,8 +48,30 @@ func (c *Cluster) RemovePod(ctx context.Context, pod *v1.Pod) error {
 	}
 	delete(c.cachedPods, pod)
 	c.podsByController[controllerRefOf(pod)]--
+	if hasHostPorts(pod) {
+		return c.removeAndKeepSharedPorts(ctx, cachedPod)
+	}
 	return c.scheduler.Cache.RemovePod(klog.FromContext(ctx), cachedPod)
 }
+
+// removeAndKeepSharedPorts removes a pod, and then marks its neighbours' host ports as used again. The scheduler's cache frees
+// a port when any pod that has it is removed, but here a preemptor may already be on the node while its victim terminates.
+func (c *Cluster) removeAndKeepSharedPorts(ctx context.Context, cachedPod *v1.Pod) error {
+	logger, cache := klog.FromContext(ctx), c.scheduler.Cache
+	before, err := cache.GetNode(cachedPod.Spec.NodeName)
+	if err != nil {
+		return err
+	}
+	err = cache.RemovePod(logger, cachedPod)
+	for _, info := range before.Pods {
+		if neighbour := info.GetPod(); neighbour.UID != cachedPod.UID && hasHostPorts(neighbour) {
+			err = errors.Join(err, cache.UpdatePod(logger, neighbour, neighbour))
+		}
+	}
+	return err
+}
+
+func hasHostPorts(pod *v1.Pod) bool { return len(schedulerutil.GetHostPorts(pod)) > 0 }
 
 // AddNode adds a node, with the CSI drivers of the existing node that like names. Nodes and NodesOf do not include it.
 func (c *Cluster) AddNode(ctx context.Context, node *v1.Node, like string) error {
