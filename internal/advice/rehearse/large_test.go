@@ -61,6 +61,13 @@ func criticalDNS() fixture.PodBuilder {
 	return app("dns").CPU("3").Priority("system-cluster-critical")
 }
 
+// placeholder returns a pod that even a pod with no priority may preempt.
+func placeholder() fixture.PodBuilder {
+	pod := app("placeholder")
+	pod.Spec.Priority = new(int32(-10))
+	return pod
+}
+
 // ballast returns enough pods to make a cluster large, on a node that no other pod can use.
 func ballast() list {
 	return append(app("ballast").BestEffort().Settled(slices.Repeat([]string{"full"}, 1000)...), fixture.Regular("full").Zone("c").Taint("full:NoSchedule").Pods(1000))
@@ -81,23 +88,19 @@ func wantAtBothSizes(t *testing.T, cluster list, want string) {
 
 // A node whose victims are still terminating may be the best for the next preemption too.
 func TestTwoPodsPreemptOnOneNode(t *testing.T) {
-	placeholder := app("placeholder").CPU("3")
-	placeholder.Spec.Priority = new(int32(-10))
 	nodes := list{fixture.Regular("lost").CPU("8"), fixture.Regular("spare").CPU("8"), fixture.Regular("busy")}
-	cluster := slices.Concat(nodes, criticalDNS().Settled("lost", "lost"), placeholder.Settled("spare", "spare"), app("web").CPU("3").Settled("busy"))
+	cluster := slices.Concat(nodes, criticalDNS().Settled("lost", "lost"), placeholder().CPU("3").Settled("spare", "spare"), app("web").CPU("3").Settled("busy"))
 	wantAtBothSizes(t, cluster, "dns:down placeholder:pending web:up")
 }
 
 // The victim's room is not yet free, so the second pod preempts too, and finds a cheaper victim elsewhere.
 func TestAVictimWithAHostPortKeepsItsRoomWhileItTerminates(t *testing.T) {
-	placeholder := app("placeholder").CPU("4")
-	placeholder.Spec.Priority = new(int32(-10))
 	cluster := slices.Concat(
 		list{fixture.Regular("lost"), fixture.Regular("two"), fixture.Regular("spare")},
 		app("dns").Priority("system-node-critical").HostPort(53).Select(v1.LabelHostname, "two").Settled("lost"),
 		app("second").Priority("system-cluster-critical").CPU("2").Settled("lost"),
 		app("port").CPU("3").HostPort(53).Select(v1.LabelHostname, "two").Settled("two"),
-		placeholder.Settled("spare"),
+		placeholder().CPU("4").Settled("spare"),
 	)
 	wantAtBothSizes(t, cluster, "dns:down placeholder:pending port:pending second:down")
 }

@@ -76,8 +76,6 @@ func TestEvents(t *testing.T) {
 	const nodePool = `{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: main}}`
 	keeping := "--config=" + harness.File(t, "rehome: {automatic: true, beforeEviction: true, afterNodeLoss: true}")
 	large, dns := app("large").CPU("3"), app("dns").CPU("3").Priority("system-cluster-critical")
-	placeholder := app("placeholder").CPU("3")
-	placeholder.Spec.Priority = new(int32(-10))
 	team := func(name string) fixture.PodBuilder { return app(name).Label("team", "shop") }
 	shared, empty := team("team").OneAtATime(), app("app").Budget(0)
 	shared.Spec.Selector.MatchLabels, empty.Spec.MinAvailable = map[string]string{"team": "shop"}, nil
@@ -151,7 +149,7 @@ func TestEvents(t *testing.T) {
 			outcomes: "dns:down large:pending", code: clitest.Findings,
 		},
 		"a pod with no priority preempts a placeholder": {
-			cluster: slices.Concat(pair, large.Settled("one"), placeholder.Settled("two")), args: []string{"drain", "one"},
+			cluster: slices.Concat(pair, large.Settled("one"), placeholder().CPU("3").Settled("two")), args: []string{"drain", "one"},
 			outcomes: "large:down placeholder:pending", code: clitest.Findings,
 		},
 		"a pod is preempted for its host port alone": {
